@@ -4,7 +4,7 @@
 
 from snakemake.utils import min_version
 
-from profmatrix.campaign.pipeline import Pipeline
+from profmatrix.dag.pipeline import Pipeline
 
 min_version("9.10")
 

@@ -77,9 +77,9 @@ class Project:
 
     def measure(self, **request):
         """The campaign's steps without Snakemake's start-up. Returns `starts()`."""
-        from profmatrix.campaign import steps
-        from profmatrix.campaign.loader import load_campaign
         from profmatrix.campaign.request import Request
+        from profmatrix.config.loader import load_campaign
+        from profmatrix.dag import steps
 
         campaign = load_campaign(self.save())
         steps.run_all(Request(campaign=campaign, results=self.cli.results, **request))

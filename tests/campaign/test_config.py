@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profmatrix.campaign.config import json_schema
-from profmatrix.campaign.loader import load_campaign
-from profmatrix.campaign.placeholders import filled_for_shell
+from profmatrix.config.loader import load_campaign
+from profmatrix.config.placeholders import filled_for_shell
+from profmatrix.config.schema import json_schema
 from profmatrix.errors import InputError
 from support import ROOT
 
@@ -160,7 +160,7 @@ def test_any_damage_gives_a_campaign_or_a_refusal_with_a_line(tmp_path_factory, 
 def test_the_schema_file_is_current():
     written = (ROOT / "config/campaign.schema.json").read_text()
 
-    assert written == json_schema(), "write it with: python -m profmatrix.campaign.config"
+    assert written == json_schema(), "write it with: python -m profmatrix.config.schema"
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/**/*.yaml")), ids=lambda p: p.parent.name)

@@ -1,1 +1,1 @@
-"""From a config to runs: builds, the matrix, run keys and batches."""
+"""The plan and its batches; also `run`, `import` and `bisect`, which enter further down."""

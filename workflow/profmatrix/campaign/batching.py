@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from profmatrix.campaign.config import Resources
-from profmatrix.campaign.options import known_profiler
 from profmatrix.campaign.planning import Pending
 from profmatrix.campaign.request import Request
+from profmatrix.config.options import known_profiler
+from profmatrix.config.schema import Resources
 
 _CLUSTER_JOBS = 32
 _MINUTES = {"s": 1 / 60, "": 1, "m": 1, "h": 60, "d": 1440}

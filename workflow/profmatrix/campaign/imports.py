@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from profmatrix.campaign.files import digest_of
 from profmatrix.campaign.importing import detect_formats, import_runs
 from profmatrix.campaign.request import Request
-from profmatrix.campaign.stored import StoredRuns
+from profmatrix.keys.files import digest_of
+from profmatrix.keys.stored import StoredRuns
 from profmatrix.measure.convert import tables_state
 from profmatrix.measure.digests import Digests
 

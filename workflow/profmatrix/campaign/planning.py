@@ -6,15 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from profmatrix.campaign.builds import Builder, Built
-from profmatrix.campaign.files import digest_of, kept_digests
-from profmatrix.campaign.fingerprints import Fingerprints
-from profmatrix.campaign.model import Campaign, Cell
-from profmatrix.campaign.options import known_profiler
+from profmatrix.builds.builder import Builder, Built
 from profmatrix.campaign.request import Request
-from profmatrix.campaign.sides import SideMaker
-from profmatrix.campaign.stored import StoredRuns
+from profmatrix.config.model import Campaign, Cell
+from profmatrix.config.options import known_profiler
 from profmatrix.errors import InputError
+from profmatrix.keys.files import digest_of, kept_digests
+from profmatrix.keys.fingerprints import Fingerprints
+from profmatrix.keys.sides import SideMaker
+from profmatrix.keys.stored import StoredRuns
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.machine import cpu_model, users_environment
 from profmatrix.measure.session import located

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from profmatrix.campaign.builds import Built
+from profmatrix.builds.builder import Built
 from profmatrix.campaign.importing import IMPORTED_PROGRAM
-from profmatrix.campaign.model import Campaign
 from profmatrix.campaign.planning import Plan
+from profmatrix.config.model import Campaign
 from profmatrix.store.records import BuildEntry, CellEntry, PairEntry, ProgramEntry, Record
 
 Imported = Mapping[str, Mapping[str, str]]  # build: format: run id

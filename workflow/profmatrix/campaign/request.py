@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from profmatrix.campaign.model import Campaign
+from profmatrix.config.model import Campaign
 from profmatrix.errors import InputError, choices
 from profmatrix.store.folder import ResultsFolder
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from profmatrix.campaign.attempt import Attempt
-from profmatrix.campaign.builds import Builder, Built, mark_used
-from profmatrix.campaign.files import kept_digests
-from profmatrix.campaign.finished import finished_attempt
+from profmatrix.builds.builder import Builder, Built, mark_used
 from profmatrix.campaign.imports import Importer
-from profmatrix.campaign.options import known_profiler
 from profmatrix.campaign.planning import Pending, Plan, make_plan
 from profmatrix.campaign.recording import draft_record
 from profmatrix.campaign.request import Request
-from profmatrix.campaign.stored import StoredRuns
+from profmatrix.config.options import known_profiler
+from profmatrix.dag.attempt import Attempt
+from profmatrix.dag.finished import finished_attempt
+from profmatrix.keys.files import kept_digests
+from profmatrix.keys.stored import StoredRuns
 from profmatrix.measure.machine import users_environment
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import confirm_record, read_records

@@ -22,8 +22,8 @@ class _Trials:
     """Small campaigns of two commits each, built as the config's first `git` build is."""
 
     def __init__(self, config: Path, program: str, results: Path) -> None:
-        from profmatrix.campaign.loader import load_campaign
         from profmatrix.campaign.request import Request
+        from profmatrix.config.loader import load_campaign
 
         campaign = load_campaign(config)
         self._request = Request(campaign=campaign, results=results.resolve(), only=[program])
@@ -42,7 +42,7 @@ class _Trials:
 
     def culprit_profilers(self) -> dict[str, dict]:
         """The program's own, and one that knows functions unless those run only once."""
-        from profmatrix.campaign.options import known_profiler
+        from profmatrix.config.options import known_profiler
         from profmatrix.measure.session import located
         from profmatrix.profilers.base import Tool
 
@@ -54,7 +54,8 @@ class _Trials:
 
     def wall_times(self, good: str, other: str, profilers: dict | None = None) -> list[Row]:
         """A row for each cell that got a verdict; InputError says why none did."""
-        from profmatrix.campaign import git, steps
+        from profmatrix.config import git
+        from profmatrix.dag import steps
 
         builds = {
             f"bisect-{commit[:10]}": self._recipe.model_copy(
@@ -99,8 +100,8 @@ def command(
 
     Exits with 1 if BAD is not slower, or if no one step explains it.
     """
-    from profmatrix.campaign import git
     from profmatrix.campaign.bisection import narrow
+    from profmatrix.config import git
 
     trials = _Trials(config or default_config(), program, results)
     commits = git.commits_between(trials.repository, good, bad)

@@ -12,9 +12,9 @@ import click
 from profmatrix.cli.common import default_config, format_option, note, results_option
 
 if TYPE_CHECKING:
-    from profmatrix.campaign.attempt import Attempt
     from profmatrix.campaign.request import Request
     from profmatrix.campaign.survey import Survey
+    from profmatrix.dag.attempt import Attempt
 
 _EXTRA = "snakemake_args"
 
@@ -60,10 +60,10 @@ def command(
 
     Runs that are stored already are not made again.
     """
-    from profmatrix.campaign.attempt import Attempt
-    from profmatrix.campaign.loader import load_campaign
     from profmatrix.campaign.request import Request
     from profmatrix.campaign.survey import survey
+    from profmatrix.config.loader import load_campaign
+    from profmatrix.dag.attempt import Attempt
 
     executor = None if executor == "local" else executor
     request = Request(
@@ -96,8 +96,8 @@ def _run(
     attempt: Attempt, request: Request, found: Survey, executor: str | None, extra: Sequence[str]
 ) -> int | None:
     """An exit status, unless the campaign ran to its end."""
-    from profmatrix.campaign.engine import executors_reasons, log_file, run_snakemake, usage_error
     from profmatrix.cli.progress import shown_progress
+    from profmatrix.dag.engine import executors_reasons, log_file, run_snakemake, usage_error
     from profmatrix.store.files import file_tail
 
     with shown_progress(attempt, has_builds=bool(found.to_build)):

@@ -35,7 +35,7 @@ def command(program: str, config: Path | None, results: Path, output_format: str
             hint = None if program in known else choices(program, known)
             raise InputError(f"no campaign has timed a program called {program!r}", hint=hint)
     if config:
-        from profmatrix.campaign.loader import load_campaign
+        from profmatrix.config.loader import load_campaign
 
         campaign = load_campaign(config)
         if program not in campaign.programs:

@@ -69,8 +69,8 @@ def _configured(
     config: Path, build: str | None, only: tuple[str, ...], results: Path
 ) -> tuple[list[tuple[str, Task]], int]:
     """The build's cells, and the number of pairs that the whole campaign would have."""
-    from profmatrix.campaign.loader import load_campaign
     from profmatrix.campaign.planning import sides_of_build
+    from profmatrix.config.loader import load_campaign
     from profmatrix.store.folder import ResultsFolder
     from profmatrix.store.locks import writing
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from profmatrix.analysis.load import open_database
-from profmatrix.campaign.attempt import Attempt
 from profmatrix.cli.common import note
+from profmatrix.dag.attempt import Attempt
 from profmatrix.render.names import params_label
 from profmatrix.render.tables import Column, print_table
 from profmatrix.render.verdicts import has_regression, print_verdicts

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from profmatrix.campaign.attempt import Attempt
 from profmatrix.cli.common import note
+from profmatrix.dag.attempt import Attempt
 
 _SECONDS_BETWEEN_LOOKS = 0.5  # seldom enough not to disturb the rounds
 Show = Callable[[str, int, int | None], None]

@@ -83,7 +83,7 @@ def command(
     A build of that name is replaced only once the new run has succeeded.
     """
     from profmatrix.campaign import single
-    from profmatrix.campaign.options import known_profiler
+    from profmatrix.config.options import known_profiler
     from profmatrix.measure.task import Side, Task
     from profmatrix.store.folder import ResultsFolder, checked_name
     from profmatrix.store.locks import writing
@@ -136,7 +136,7 @@ def _options_by_profiler(
     chosen: list[Profiler], given: dict[str, Any]
 ) -> dict[Profiler, dict[str, Any]]:
     """Each profiler gets the options that it knows; one that none knows is an error."""
-    from profmatrix.campaign.options import checked_option, checked_options, option_names
+    from profmatrix.config.options import checked_option, checked_options, option_names
 
     options = {}
     for profiler in chosen:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def command(results: Path, output_format: str) -> None:
     """Show every profiler: whether it can run here, its version, and the fix if not."""
     from profmatrix import profilers
-    from profmatrix.campaign.builds import HEADER_FOLDERS
+    from profmatrix.builds.builder import HEADER_FOLDERS
     from profmatrix.render.names import visible
     from profmatrix.render.tables import Column, print_table
     from profmatrix.store.folder import ResultsFolder

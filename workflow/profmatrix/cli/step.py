@@ -7,9 +7,9 @@ from pathlib import Path
 
 import click
 
-from profmatrix.campaign import steps
-from profmatrix.campaign.attempt import Attempt
 from profmatrix.cli import described, run_command
+from profmatrix.dag import steps
+from profmatrix.dag.attempt import Attempt
 
 
 def _load(attempt: Attempt) -> None:
@@ -22,7 +22,7 @@ def _load(attempt: Attempt) -> None:
 
 def _render(attempt: Attempt) -> None:
     from profmatrix.analysis.load import open_database
-    from profmatrix.campaign.finished import mark_finished
+    from profmatrix.dag.finished import mark_finished
     from profmatrix.render.outputs import render_all
 
     with open_database(attempt.folder) as database:

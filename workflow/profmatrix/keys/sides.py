@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from profmatrix.campaign import mentions
-from profmatrix.campaign.files import digest_of
-from profmatrix.campaign.fingerprints import Fingerprints, Surroundings
-from profmatrix.campaign.model import Campaign, Cell
-from profmatrix.campaign.placeholders import filled, filled_for_shell
+from profmatrix.config.model import Campaign, Cell
+from profmatrix.config.placeholders import filled, filled_for_shell
+from profmatrix.keys import mentions
+from profmatrix.keys.files import digest_of
+from profmatrix.keys.fingerprints import Fingerprints, Surroundings
 from profmatrix.measure.task import TMP, Side
 
 _BUILD = "\0build\0"  # in keys, which must not depend on where a build lies

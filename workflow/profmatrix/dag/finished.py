@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from profmatrix.campaign.attempt import Attempt
+from profmatrix.dag.attempt import Attempt
 from profmatrix.errors import InputError
 from profmatrix.store.files import file_signature, read_json, write_json
 from profmatrix.store.folder import ResultsFolder

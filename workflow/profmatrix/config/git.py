@@ -6,7 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from profmatrix.campaign.model import Commit
+from profmatrix.config.model import Commit
 from profmatrix.errors import InputError
 
 MOST_COMMITS = 1000

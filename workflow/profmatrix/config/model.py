@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from profmatrix.campaign.config import Build, Program
+from profmatrix.config.schema import Build, Program
 from profmatrix.errors import InputError
 
 

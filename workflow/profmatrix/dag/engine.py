@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from profmatrix.campaign.attempt import Attempt
-from profmatrix.campaign.shipped import pipeline_root
+from profmatrix.dag.attempt import Attempt
+from profmatrix.dag.shipped import pipeline_root
 from profmatrix.measure.process import Launcher
 from profmatrix.store.files import file_tail
 

@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from profmatrix.campaign import git
-from profmatrix.campaign.files import digest_of, files_under
-from profmatrix.campaign.model import Campaign
-from profmatrix.campaign.placeholders import filled, filled_for_shell, names_in
-from profmatrix.campaign.source_trees import compiled_files_outdated, copy_sources
+from profmatrix.builds.source_trees import compiled_files_outdated, copy_sources
+from profmatrix.config import git
+from profmatrix.config.model import Campaign
+from profmatrix.config.placeholders import filled, filled_for_shell, names_in
 from profmatrix.errors import InputError
+from profmatrix.keys.files import digest_of, files_under
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.process import Launcher, described_exit
 from profmatrix.store.files import file_tail, read_json_or_empty, remove_tree, write_json

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from profmatrix.campaign import elf, mentions
-from profmatrix.campaign.files import digest_of, files_under
+from profmatrix.keys import elf, mentions
+from profmatrix.keys.files import digest_of, files_under
 from profmatrix.measure.digests import Digests
 
 _SCRIPT_BYTES = 1 << 16

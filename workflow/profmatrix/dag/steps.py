@@ -9,7 +9,7 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from profmatrix.campaign.attempt import Attempt
+from profmatrix.dag.attempt import Attempt
 from profmatrix.store import records
 from profmatrix.store.files import now
 from profmatrix.store.locks import locked
@@ -22,8 +22,8 @@ _RUNS_WORTH_A_JOB = 4
 
 
 def build(attempt: Attempt, name: str) -> None:
-    from profmatrix.campaign.builds import Builder
-    from profmatrix.campaign.files import kept_digests
+    from profmatrix.builds.builder import Builder
+    from profmatrix.keys.files import kept_digests
 
     request, folder = attempt.request(), attempt.folder
     digests = kept_digests(folder)
@@ -37,11 +37,11 @@ def build(attempt: Attempt, name: str) -> None:
 
 
 def plan(attempt: Attempt) -> None:
+    from profmatrix.builds.builder import Built
     from profmatrix.campaign.batching import make_batches
-    from profmatrix.campaign.builds import Built
-    from profmatrix.campaign.files import keep_digests, kept_digests
     from profmatrix.campaign.planning import make_plan
     from profmatrix.campaign.recording import draft_record
+    from profmatrix.keys.files import keep_digests, kept_digests
 
     request = attempt.request()
     campaign, digests = request.campaign, kept_digests(attempt.folder)

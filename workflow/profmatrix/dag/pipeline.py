@@ -13,10 +13,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from profmatrix.campaign import attempt as attempts
-from profmatrix.campaign.attempt import Attempt
 from profmatrix.campaign.request import Request
-from profmatrix.campaign.shipped import default_config
+from profmatrix.dag import attempt as attempts
+from profmatrix.dag.attempt import Attempt
+from profmatrix.dag.shipped import default_config
 from profmatrix.errors import InputError
 
 
@@ -87,7 +87,7 @@ class Pipeline:
 
 def _request_of(workflow: Any, config: dict[str, Any]) -> Request:
     """The file is parsed anew: Snakemake's `config` has lost its lines, and made 3.10 into 3.1."""
-    from profmatrix.campaign.loader import load_campaign
+    from profmatrix.config.loader import load_campaign
 
     files = list(workflow.overwrite_configfiles or [default_config()])
     if len(files) > 1:

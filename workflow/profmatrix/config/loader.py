@@ -11,11 +11,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from profmatrix.campaign import git, placeholders
-from profmatrix.campaign.config import Build, Config, Metric, Program, Resources
-from profmatrix.campaign.model import Campaign, ResolvedBuild, ResolvedProgram
-from profmatrix.campaign.options import checked_option, checked_options, known_profiler
-from profmatrix.campaign.yaml_source import Where, YamlSource
+from profmatrix.config import git, placeholders
+from profmatrix.config.model import Campaign, ResolvedBuild, ResolvedProgram
+from profmatrix.config.options import checked_option, checked_options, known_profiler
+from profmatrix.config.schema import Build, Config, Metric, Program, Resources
+from profmatrix.config.yaml_source import Where, YamlSource
 from profmatrix.errors import InputError, choices
 from profmatrix.measure.recording import LAUNCHER_FIGURES
 from profmatrix.store.folder import NAME_RULE, is_name

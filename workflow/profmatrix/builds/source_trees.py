@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from profmatrix.campaign.files import files_under
+from profmatrix.keys.files import files_under
 from profmatrix.store.folder import FORMAT_FILE
 
 _COMPILED = (b"\x7fELF", b"!<arch>\n", b"BC\xc0\xde")

@@ -1,0 +1,1 @@
+"""All that knows Snakemake: the rules' helpers, the steps and the executors."""
