@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from profmatrix.native import cache_folder
-from profmatrix.profilers import itt
+from profmatrix.profilers.common import itt
 from support import ROOT, compile_c
 
 PYITT = "pyitt==1.7.6"  # its source package holds Intel's ittapi

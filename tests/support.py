@@ -36,7 +36,7 @@ def store_run(folder, run, tables, stderr=""):
 def require_profiler(name):
     """Skip, with the tool's own reason, where it cannot run."""
     from profmatrix import profilers
-    from profmatrix.profilers.base import Unavailable
+    from profmatrix.profilers.common.base import Unavailable
 
     try:
         return profilers.profiler(name).locate()

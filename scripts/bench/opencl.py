@@ -19,7 +19,7 @@ import time
 from pathlib import Path
 
 from profmatrix import profilers
-from profmatrix.profilers.base import Launch, Options
+from profmatrix.profilers.common.base import Launch, Options
 
 CLPEAK = ["clpeak", "--kernel-latency", "-p", "0", "-d", "0"]
 KERNELS = 20_002

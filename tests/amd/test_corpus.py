@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from profmatrix.profilers.demangle import demangle
+from profmatrix.profilers.common.demangle import demangle
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profmatrix.errors import InputError
-from profmatrix.profilers import cells
-from profmatrix.profilers.delimited import Column, blocks, find_header, plain_rows, read_batches
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common import cells
+from profmatrix.profilers.common.delimited import (
+    Column,
+    blocks,
+    find_header,
+    plain_rows,
+    read_batches,
+)
+from profmatrix.profilers.common.source import Source
 
 COLUMNS = {"name": Column("Name"), "start": Column("Start", "time")}
 # A text whose inner line looks like a whole row is refused, if a block happens to end there.

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from profmatrix.errors import InputError
-from profmatrix.profilers import sqlite
+from profmatrix.profilers.common import sqlite
 
 
 def test_every_domain_arrives_with_exact_times(traces):

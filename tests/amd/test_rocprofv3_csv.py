@@ -5,7 +5,7 @@ import io
 import pytest
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.delimited import blocks
+from profmatrix.profilers.common.delimited import blocks
 
 API_HEADER = "Domain Function Process_Id Thread_Id Correlation_Id Start_Timestamp End_Timestamp"
 

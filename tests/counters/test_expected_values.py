@@ -10,7 +10,7 @@ from profmatrix.analysis.gpu_metrics import catalogue
 from profmatrix.analysis.gpu_metrics.measuring import Scope, measure
 from profmatrix.analysis.gpu_metrics.workloads import load_workload, top_kernels
 from profmatrix.errors import InputError
-from profmatrix.profilers.demangle import demangle
+from profmatrix.profilers.common.demangle import demangle
 from support import SHARED
 
 CORPUS = SHARED / "corpus" / "rocprof-compute"

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import sources_under
 from profmatrix.profilers.rocprof_compute import folders
 from profmatrix.profilers.rocprof_compute.workload import read_workload
-from profmatrix.profilers.source import sources_under
 
 FIXTURE = Path(__file__).parent / "workload"
 FILES = sorted(path.name for path in FIXTURE.iterdir())

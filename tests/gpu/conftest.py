@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from profmatrix import profilers
-from profmatrix.profilers.base import Launch, Options, Outcome
+from profmatrix.profilers.common.base import Launch, Options, Outcome
 from profmatrix.store.batches import Batch
 
 
@@ -39,7 +39,7 @@ class Collected:
 
 @pytest.fixture(scope="session")
 def read():
-    from profmatrix.profilers.source import Source
+    from profmatrix.profilers.common.source import Source
 
     return lambda name, *paths: Rows(profilers.reader(name).read([Source(p) for p in paths]))
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from profmatrix import profilers
 from profmatrix.errors import InputError
-from profmatrix.profilers.calls import lines
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.calls import lines
+from profmatrix.profilers.common.source import Source
 
 MIDNIGHT = 86_400 * 10**9
 

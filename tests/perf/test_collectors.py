@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from itt_support import phases_program
 from profmatrix import profilers
 from profmatrix.cli import verbs
-from profmatrix.profilers.base import Launch, Outcome
+from profmatrix.profilers.common.base import Launch, Outcome
 from profmatrix.store.batches import Batch
 from support import ROOT, compile_c, require_profiler
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_stat.parse import parse
-from profmatrix.profilers.source import Source
 from support import require_profiler
 
 

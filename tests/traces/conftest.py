@@ -71,7 +71,7 @@ def trace(cli):
 def read():
     """A reader's rows by table, straight from a file."""
     from profmatrix import profilers
-    from profmatrix.profilers.source import Source
+    from profmatrix.profilers.common.source import Source
     from profmatrix.store.batches import Batch
 
     def run(reader_name, path):

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from profmatrix import profilers
 from profmatrix.cli import verbs
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch
 from support import compile_c, require_profiler
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from itt_support import HEADER_FOLDER, phases_program
-from profmatrix.profilers import itt
+from profmatrix.profilers.common import itt
 from support import compile_c, require_profiler
 
 PHASES = {"init_phase", "compute_phase", "shutdown_phase"}

@@ -24,7 +24,9 @@ from profmatrix.store.locks import locked
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "gfortran", "nvcc", "hipcc", "rustc", "go")
 _COMPILER_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS")
 _LOG_LINES = 20
-HEADER_FOLDERS = [Path(__file__).parent.parent / "profilers" / name for name in ("itt", "warplog")]
+HEADER_FOLDERS = [
+    Path(__file__).parent.parent / "profilers" / name for name in ("common/itt", "warplog")
+]
 
 
 @dataclass(frozen=True)

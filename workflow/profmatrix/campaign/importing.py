@@ -8,8 +8,8 @@ from pathlib import Path
 
 from profmatrix import profilers
 from profmatrix.errors import InputError
-from profmatrix.profilers.base import Reader
-from profmatrix.profilers.source import Source, sources_under
+from profmatrix.profilers.common.base import Reader
+from profmatrix.profilers.common.source import Source, sources_under
 from profmatrix.store.batches import Batch, RunFacts
 from profmatrix.store.cleaning import save_replacing
 from profmatrix.store.folder import ResultsFolder, checked_name

@@ -19,7 +19,7 @@ from profmatrix.measure.digests import Digests
 from profmatrix.measure.machine import cpu_model, users_environment
 from profmatrix.measure.session import located
 from profmatrix.measure.task import Side, Task
-from profmatrix.profilers.base import Profiler, Tool, Unavailable
+from profmatrix.profilers.common.base import Profiler, Tool, Unavailable
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import CellEntry, PairEntry
 

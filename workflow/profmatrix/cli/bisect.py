@@ -44,7 +44,7 @@ class _Trials:
         """The program's own, and one that knows functions unless those run only once."""
         from profmatrix.config.options import known_profiler
         from profmatrix.measure.session import located
-        from profmatrix.profilers.base import Tool
+        from profmatrix.profilers.common.base import Tool
 
         own = self._program.profilers or {}
         if any(not (p := known_profiler(name)).in_rounds or p.uses_gpu for name in own):

@@ -11,10 +11,10 @@ from profmatrix.analysis.gpu_metrics.workloads import load_workload
 from profmatrix.cli import rocprof_mode
 from profmatrix.cli.common import note
 from profmatrix.errors import InputError
-from profmatrix.profilers.base import Unavailable
+from profmatrix.profilers.common.base import Unavailable
+from profmatrix.profilers.common.source import sources_under
 from profmatrix.profilers.rocprof_compute import RAW_FOLDER, folders, installation
 from profmatrix.profilers.rocprof_compute.system import updated_system_file
-from profmatrix.profilers.source import sources_under
 from profmatrix.store.database import Database, Row
 
 

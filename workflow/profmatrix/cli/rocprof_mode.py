@@ -89,7 +89,7 @@ def before_run(name: str, profilers: Sequence[str]) -> None:
         return
     from profmatrix import profilers as registry
     from profmatrix.cli.common import note
-    from profmatrix.profilers.base import Unavailable
+    from profmatrix.profilers.common.base import Unavailable
     from profmatrix.profilers.rocprof_compute import RocprofCompute, folders, installation
     from profmatrix.store.folder import checked_name
 
@@ -119,7 +119,7 @@ def status_rows(results: Path) -> list[tuple[str, str]]:
     root = workload_root()
     if root is None:
         return []
-    from profmatrix.profilers.base import Unavailable
+    from profmatrix.profilers.common.base import Unavailable
     from profmatrix.profilers.rocprof_compute import installation
 
     tool = None

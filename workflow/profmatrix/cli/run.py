@@ -20,7 +20,7 @@ from profmatrix.cli.common import note, open_results, print_findings, results_op
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:
-    from profmatrix.profilers.base import Profiler
+    from profmatrix.profilers.common.base import Profiler
 
 _SECONDS = click.FloatRange(0, 1e9, min_open=True)
 _DEFAULT_DURATION = 10.0

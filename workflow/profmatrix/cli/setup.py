@@ -21,7 +21,7 @@ def command(url: str | None, revision: str | None, results: Path) -> None:
     Where there is none, it is installed from AMD's repository, under ~/.local. Only collecting
     needs it: `import`, `analyze` and `compare` work without. It is safe to run again.
     """
-    from profmatrix.profilers.base import Unavailable
+    from profmatrix.profilers.common.base import Unavailable
     from profmatrix.profilers.rocprof_compute import installation, setting_up
 
     try:

@@ -11,7 +11,7 @@ from profmatrix.cli import rocprof_mode
 from profmatrix.cli.common import format_option, note, results_option
 
 if TYPE_CHECKING:
-    from profmatrix.profilers.base import Profiler
+    from profmatrix.profilers.common.base import Profiler
 
 
 @click.command("status")
@@ -47,7 +47,7 @@ def command(results: Path, output_format: str) -> None:
 
 
 def _row(profiler: Profiler) -> dict[str, Any]:
-    from profmatrix.profilers.base import Unavailable
+    from profmatrix.profilers.common.base import Unavailable
 
     row = {
         "profiler": profiler.name,

@@ -9,7 +9,7 @@ from typing import Any, get_type_hints
 
 from profmatrix import profilers
 from profmatrix.errors import InputError, choices
-from profmatrix.profilers.base import Options, Profiler
+from profmatrix.profilers.common.base import Options, Profiler
 
 
 def known_profiler(name: str) -> Profiler:

@@ -12,7 +12,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 
 Where = Sequence[str | int]
 MOST_BYTES = 2 << 20

@@ -10,7 +10,7 @@ from pathlib import Path
 from profmatrix import profilers
 from profmatrix.errors import InputError
 from profmatrix.measure.rank import rank_folders, rank_of
-from profmatrix.profilers.base import Reader
+from profmatrix.profilers.common.base import Reader
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 from profmatrix.store.files import read_json
 from profmatrix.store.folder import ResultsFolder

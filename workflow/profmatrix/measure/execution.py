@@ -15,7 +15,7 @@ from profmatrix.measure import rank
 from profmatrix.measure.process import Ending, Launcher, described_exit
 from profmatrix.measure.task import TMP, Side, Task, options_from_json
 from profmatrix.measure.wrapping import finished, shim_for, tool_environment
-from profmatrix.profilers.base import Launch, Outcome, Profiler, Tool
+from profmatrix.profilers.common.base import Launch, Outcome, Profiler, Tool
 from profmatrix.store.files import file_tail, read_json, write_json
 
 _SECONDS_TO_DETACH = 60.0

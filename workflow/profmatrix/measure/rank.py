@@ -12,7 +12,7 @@ from profmatrix import profilers
 from profmatrix.measure.machine import users_environment
 from profmatrix.measure.task import options_from_json
 from profmatrix.measure.wrapping import finished, shim_for, tool_environment
-from profmatrix.profilers.base import Launch, Outcome, Tool
+from profmatrix.profilers.common.base import Launch, Outcome, Tool
 from profmatrix.store.files import read_json, write_json
 
 REQUEST_FILE = ".ranks.json"

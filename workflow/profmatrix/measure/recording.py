@@ -14,7 +14,7 @@ from profmatrix.measure import convert
 from profmatrix.measure.execution import Executor, succeeded
 from profmatrix.measure.output import output_digest, reported_figure, trim
 from profmatrix.measure.process import described_exit
-from profmatrix.profilers.base import NOTES_FILE, Outcome
+from profmatrix.profilers.common.base import NOTES_FILE, Outcome
 from profmatrix.store.files import write_draft_json
 from profmatrix.store.runs import Run
 

@@ -21,7 +21,7 @@ from profmatrix.measure.process import Launcher
 from profmatrix.measure.recording import Recording
 from profmatrix.measure.rounds import run_rounds
 from profmatrix.measure.task import TMP, Side, Task
-from profmatrix.profilers.base import Profiler, Tool, Unavailable
+from profmatrix.profilers.common.base import Profiler, Tool, Unavailable
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.runs import BUSY_SHARE, Run, draft_run, new_run_id, publish_run
 

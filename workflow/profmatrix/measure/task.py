@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from profmatrix.profilers.base import Options, Profiler
+from profmatrix.profilers.common.base import Options, Profiler
 from profmatrix.store.records import DEFAULT_THRESHOLD
 
 # Stands for {tmp} until an execution has its folder. No argument can hold a NUL.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from profmatrix.errors import InputError
 from profmatrix.measure.process import helper_program
-from profmatrix.profilers.base import Command, Launch, Outcome, Profiler
+from profmatrix.profilers.common.base import Command, Launch, Outcome, Profiler
 
 _STATUS_FILE = ".status"
 

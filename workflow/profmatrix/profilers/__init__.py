@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from functools import cache
 
-from profmatrix.profilers.base import Profiler, Reader
+from profmatrix.profilers.common.base import Profiler, Reader
 
 # `import` asks in this order, so formats that are told by structure alone come last.
 READERS = {

@@ -8,10 +8,10 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from profmatrix.profilers.arguments import find_option, refuse_options
-from profmatrix.profilers.base import Command, Launch, Options, Outcome, leave_note
-from profmatrix.profilers.calls.family import Family, read_family, remove_calls
-from profmatrix.profilers.calls.tracer import TRACE, Tracer, was_refused
+from profmatrix.profilers.common.arguments import find_option, refuse_options
+from profmatrix.profilers.common.base import Command, Launch, Options, Outcome, leave_note
+from profmatrix.profilers.common.calls.family import Family, read_family, remove_calls
+from profmatrix.profilers.common.calls.tracer import TRACE, Tracer, was_refused
 
 _SHELLS = {"sh", "ash", "bash", "dash", "ksh", "zsh", "env"}
 _VERSIONS_WITHOUT_IBT = ("0.5", "0.6", "0.7.2", "0.7.3")

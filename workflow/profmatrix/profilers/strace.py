@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from profmatrix.profilers.arguments import refuse_options
-from profmatrix.profilers.base import Command, Launch, Options, Outcome, leave_note
-from profmatrix.profilers.calls.family import read_family, remove_calls
-from profmatrix.profilers.calls.tracer import TRACE, Tracer
+from profmatrix.profilers.common.arguments import refuse_options
+from profmatrix.profilers.common.base import Command, Launch, Options, Outcome, leave_note
+from profmatrix.profilers.common.calls.family import read_family, remove_calls
+from profmatrix.profilers.common.calls.tracer import TRACE, Tracer
 
 _NANOSECONDS_SINCE = (5, 6)
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from profmatrix.profilers.demangle import demangle
+from profmatrix.profilers.common.demangle import demangle
 
 Row = dict[str, Any]
 

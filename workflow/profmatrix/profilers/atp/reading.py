@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from profmatrix.profilers.atp import lines
 from profmatrix.profilers.atp.lines import Call, Row
 from profmatrix.profilers.atp.sections import Sections
-from profmatrix.profilers.dropped import untimed_findings
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.dropped import untimed_findings
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch, RunFacts, batches_of
 
 _CATEGORIES = {"ocl": "OpenCL", "hsa": "HSA"}

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers import itt
-from profmatrix.profilers.base import Command, Launch, Outcome
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.valgrind import ValgrindTool, per_process
+from profmatrix.profilers.common import itt
+from profmatrix.profilers.common.base import Command, Launch, Outcome
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.valgrind import ValgrindTool, per_process
 from profmatrix.store.batches import Batch, RunFacts
 
 OPENING = re.compile(

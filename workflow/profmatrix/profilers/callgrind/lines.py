@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 
 BLOCK_BYTES = 1 << 21
 MAX_FUNCTION_BYTES = 1 << 28

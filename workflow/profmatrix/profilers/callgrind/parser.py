@@ -10,7 +10,7 @@ from profmatrix.errors import InputError
 from profmatrix.profilers.callgrind.body import Body
 from profmatrix.profilers.callgrind.lines import Kind, Lines, blocks
 from profmatrix.profilers.callgrind.profile import Profile
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 
 HEADER = re.compile(r"([A-Za-z]\w*):\s*(.*)")
 TIME_IN_DESCRIPTION = re.compile(r"(\w+)\s*:.*\((?:elapsed|system cpu) (ns|us|ms)\)")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from profmatrix.profilers.callgrind.sums import Sums
-from profmatrix.profilers.symbols import UNKNOWN
+from profmatrix.profilers.common.symbols import UNKNOWN
 
 # Callgrind appends 'DEPTH and 'CALLER to a name. A Rust lifetime ('a) follows punctuation.
 CONTEXT = re.compile(r"(?<=[^\s<&,(:])'(?=.)")

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from profmatrix.profilers.callgrind.profile import Metric, Profile
 from profmatrix.profilers.callgrind.sums import Columns, Sums
-from profmatrix.profilers.symbols import unnamed_warning
+from profmatrix.profilers.common.symbols import unnamed_warning
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 SPINNING = (

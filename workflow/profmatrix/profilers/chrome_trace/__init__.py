@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from profmatrix.profilers.base import Reader
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.base import Reader
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch
 
 _BARE_ARRAY = re.compile(r'\[\s*\{.*?"ph"\s*:', re.DOTALL)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from profmatrix.profilers.demangle import demangle
+from profmatrix.profilers.common.demangle import demangle
 from profmatrix.profilers.rocprof_legacy.files import COPY_NAME, NO_KERNELS
 from profmatrix.store.batches import Batch, finding
 

@@ -13,8 +13,8 @@ from typing import Any
 from profmatrix.errors import InputError
 from profmatrix.profilers.chrome_trace.events import Events, Row, dropped_findings, integer, text_of
 from profmatrix.profilers.chrome_trace.json_stream import JsonStream
-from profmatrix.profilers.dropped import untimed_findings
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.dropped import untimed_findings
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch, batches_of, finding
 
 _SPANS_PER_BATCH = 16_384

@@ -9,17 +9,17 @@ from typing import Any
 
 from profmatrix.errors import InputError
 from profmatrix.native import compiled
-from profmatrix.profilers.base import Command, Launch
-from profmatrix.profilers.call_trees import tree_tables
-from profmatrix.profilers.massif.snapshots import Recording, Snapshot, parse
-from profmatrix.profilers.source import Source, sources_under
-from profmatrix.profilers.valgrind import (
+from profmatrix.profilers.common.base import Command, Launch
+from profmatrix.profilers.common.call_trees import tree_tables
+from profmatrix.profilers.common.source import Source, sources_under
+from profmatrix.profilers.common.valgrind import (
     ValgrindTool,
     is_shell,
     per_process,
     pid_in_name,
     require_dynamic_linking,
 )
+from profmatrix.profilers.massif.snapshots import Recording, Snapshot, parse
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 PAGES_AS_HEAP = "--pages-as-heap=yes"

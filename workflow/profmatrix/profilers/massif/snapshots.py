@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.call_trees import CallPath, Function
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.symbols import UNKNOWN
+from profmatrix.profilers.common.call_trees import CallPath, Function
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.symbols import UNKNOWN
 
 NODE = re.compile(r" *n(\d{1,9}): +(\d{1,18}) (.*)")
 PLACE = re.compile(r" \((?:(?:in|within) (?P<module>/.*|[^()]*)|[^()]*:\d+)\)$")

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.base import Command, Launch
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.symbols import unnamed_warning
-from profmatrix.profilers.valgrind import (
+from profmatrix.profilers.common.base import Command, Launch
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.symbols import unnamed_warning
+from profmatrix.profilers.common.valgrind import (
     ValgrindTool,
     is_shell,
     per_process,

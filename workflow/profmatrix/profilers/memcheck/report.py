@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 from xml.parsers.expat import ErrorString
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.symbols import UNKNOWN
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.symbols import UNKNOWN
 
 # Valgrind copies arguments and names into the XML as they are.
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

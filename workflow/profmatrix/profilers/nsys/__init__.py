@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from profmatrix.profilers.base import Command, Launch, Outcome, Profiler
+from profmatrix.profilers.common.base import Command, Launch, Outcome, Profiler
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.sqlite import mentions_table
 from profmatrix.profilers.nsys import collecting
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.sqlite import mentions_table
 from profmatrix.store.batches import Batch, RunFacts
 
 OWN_TABLES = ("CUPTI_ACTIVITY_KIND_", "NVTX_EVENTS", "TARGET_INFO_", "StringIds")

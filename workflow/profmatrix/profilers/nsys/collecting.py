@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.base import Launch, Outcome, run_tool
+from profmatrix.profilers.common.base import Launch, Outcome, run_tool
 from profmatrix.profilers.nsys import tables
 from profmatrix.profilers.nsys.machine import gpu_problem
 

@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from profmatrix.profilers.common.sqlite import SqliteFile
 from profmatrix.profilers.nsys import tables
-from profmatrix.profilers.sqlite import SqliteFile
 
 ATTRIBUTES = ("chipName", "totalMemory", "memoryBandwidth", "clockRate", "busLocation")
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.sqlite import SqliteFile, is_sqlite, open_sqlite
 from profmatrix.profilers.nsys import tables
 from profmatrix.profilers.nsys.devices import Devices, all_rows
 from profmatrix.profilers.nsys.spans import SpanReader
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.sqlite import SqliteFile, is_sqlite, open_sqlite
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 KNOWN_SCHEMAS = ("2", "3")

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.demangle import demangle
+from profmatrix.profilers.common.demangle import demangle
+from profmatrix.profilers.common.sqlite import SqliteFile
 from profmatrix.profilers.nsys import tables
 from profmatrix.profilers.nsys.devices import Devices, all_rows
-from profmatrix.profilers.sqlite import SqliteFile
 from profmatrix.store.batches import Batch
 
 Columns = dict[str, pa.Array]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from profmatrix import native
 from profmatrix.errors import InputError
-from profmatrix.profilers.base import (
+from profmatrix.profilers.common.base import (
     Command,
     Launch,
     Outcome,
@@ -17,8 +17,8 @@ from profmatrix.profilers.base import (
     Unavailable,
     leave_note,
 )
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.opencl import layout, loader
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import Batch
 
 LAYER_VERSION = "1"  # part of a run's key: raise it when the layer records differently

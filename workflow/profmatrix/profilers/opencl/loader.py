@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from profmatrix.profilers.base import Launch, Outcome
+from profmatrix.profilers.common.base import Launch, Outcome
 
 VENDORS = "/etc/OpenCL/vendors"
 DRIVER_VARIABLES = ("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", "OPENCL_VENDOR_PATH")

@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.opencl import layout
 from profmatrix.profilers.opencl.error_codes import error_name
 from profmatrix.profilers.opencl.trace_file import Device, TraceFile, is_timed, select
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import Batch, batches_of, finding
 
 # A device's clock that is this little ahead of the calls is the host's own clock.

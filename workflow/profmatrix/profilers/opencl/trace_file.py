@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.opencl import layout
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import ROWS_PER_BATCH
 
 COMMAND = np.dtype(layout.COMMAND_FIELDS)

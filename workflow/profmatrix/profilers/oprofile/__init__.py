@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from profmatrix.profilers.arguments import refuse_options
-from profmatrix.profilers.base import (
+from profmatrix.profilers.common.arguments import refuse_options
+from profmatrix.profilers.common.base import (
     Command,
     Launch,
     Options,
@@ -20,8 +20,8 @@ from profmatrix.profilers.base import (
     leave_note,
     run_tool,
 )
-from profmatrix.profilers.sampled import FlatProfile
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.sampled import FlatProfile
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch, RunFacts
 
 SESSION_FOLDER = "session"

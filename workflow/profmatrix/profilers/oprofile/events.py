@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.sampled import FlatProfile
-from profmatrix.profilers.symbols import UNKNOWN
+from profmatrix.profilers.common.sampled import FlatProfile
+from profmatrix.profilers.common.symbols import UNKNOWN
 from profmatrix.store.batches import Batch
 
 KERNEL = "[kernel]"

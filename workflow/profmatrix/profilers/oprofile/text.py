@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.oprofile.events import TIMER, Event, Report
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import finding
 
 COUNTED = re.compile(r"Counted (\S+) events(?:.* unit mask of (\S+))?.* count (\d{1,18})")

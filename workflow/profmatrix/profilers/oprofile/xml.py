@@ -9,8 +9,8 @@ from xml.etree.ElementTree import Element
 from xml.parsers.expat import ErrorString
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.oprofile.events import TIMER, Event, Report
-from profmatrix.profilers.source import Source
 
 CONTAINERS = ("binary", "process", "thread", "module")
 

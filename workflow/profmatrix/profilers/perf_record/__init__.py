@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from profmatrix.errors import InputError
-from profmatrix.profilers import itt, perf
-from profmatrix.profilers.arguments import find_option, refuse_options
-from profmatrix.profilers.base import (
+from profmatrix.profilers.common import itt, perf
+from profmatrix.profilers.common.arguments import find_option, refuse_options
+from profmatrix.profilers.common.base import (
     Command,
     Launch,
     Options,
@@ -21,8 +21,8 @@ from profmatrix.profilers.base import (
     leave_note,
     run_tool,
 )
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_record import profile, script
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import Batch, RunFacts
 
 _DATA = "perf.data"

@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import Any
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_record.script import UNKNOWN, Frame, Sample, Script
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 # A stack that holds one of these was unwound to where its thread began.

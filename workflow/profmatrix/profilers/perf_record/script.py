@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.demangle import demangle
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.demangle import demangle
+from profmatrix.profilers.common.source import Source
 
 UNKNOWN = "[unknown]"
 INLINED = "inlined"  # perf's word, in place of a module

@@ -7,11 +7,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from profmatrix.profilers import itt, perf
-from profmatrix.profilers.arguments import refuse_options
-from profmatrix.profilers.base import Command, Launch, Options, Outcome, Profiler, Tool, leave_note
+from profmatrix.profilers.common import itt, perf
+from profmatrix.profilers.common.arguments import refuse_options
+from profmatrix.profilers.common.base import (
+    Command,
+    Launch,
+    Options,
+    Outcome,
+    Profiler,
+    Tool,
+    leave_note,
+)
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_stat import figures, parse
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import Batch, RunFacts
 
 _OUTPUT = "stat.csv"

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
 
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_stat.parse import parse
 from profmatrix.profilers.perf_stat.readings import Block, Reading
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 IPC = "instructions_per_cycle"

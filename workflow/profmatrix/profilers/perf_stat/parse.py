@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_stat.readings import (
     LONGEST_LINE,
     STARTED,
@@ -16,7 +17,6 @@ from profmatrix.profilers.perf_stat.readings import (
 )
 from profmatrix.profilers.perf_stat.rows import is_whole_share, machine_blocks, match_csv
 from profmatrix.profilers.perf_stat.text import INTERVAL_TITLE, TITLE, text_blocks
-from profmatrix.profilers.source import Source
 
 _INTERVAL = re.compile(r"\d+\.\d{9}(?!\d)")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from decimal import InvalidOperation
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_stat.readings import (
     ABSENT,
     CORE_GROUP,
@@ -19,7 +20,6 @@ from profmatrix.profilers.perf_stat.readings import (
     implied_unit,
     plain,
 )
-from profmatrix.profilers.source import Source
 
 _JSON_FIELD = re.compile(r'"([\w-]+)"\s*:\s*(?:"([^"]*)"|([^\s,}]+(?:,\d+)?))')
 _ROW_START = re.compile(r'\d+\S*(?:[,;|\t]|$)|<not |\{"(counter-value|interval)')

@@ -7,6 +7,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_stat.readings import (
     ABSENT,
     CORE_GROUP,
@@ -17,7 +18,6 @@ from profmatrix.profilers.perf_stat.readings import (
     as_share,
     implied_unit,
 )
-from profmatrix.profilers.source import Source
 
 TITLE = re.compile(r"Performance counter stats for (?:'(?P<command>.*)'|process|thread|CPU)")
 INTERVAL_TITLE = re.compile(r"# +time\s.*\bcounts\b.*\bevents")

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.base import Command, Launch, Outcome, Profiler, Tool
+from profmatrix.profilers.common.base import Command, Launch, Outcome, Profiler, Tool
+from profmatrix.profilers.common.source import Source, sources_under
 from profmatrix.profilers.rocprof_compute import folders, installation
-from profmatrix.profilers.source import Source, sources_under
 from profmatrix.store.batches import Batch, RunFacts
 
 RAW_FOLDER = "workload"

@@ -13,17 +13,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profmatrix.errors import InputError
-from profmatrix.profilers import cells
-from profmatrix.profilers.delimited import (
+from profmatrix.profilers.common import cells
+from profmatrix.profilers.common.delimited import (
     Column,
     Header,
     find_header,
     key,
     read_batches,
 )
-from profmatrix.profilers.delimited.header import LONGEST_ROW_BYTES
+from profmatrix.profilers.common.delimited.header import LONGEST_ROW_BYTES
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.rocprof_compute.system import refuse_thousands_points
-from profmatrix.profilers.source import Source
 
 Time = int | float | None
 

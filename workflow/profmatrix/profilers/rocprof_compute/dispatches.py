@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.demangle import demangle
+from profmatrix.profilers.common.demangle import demangle
 from profmatrix.profilers.rocprof_compute.counter_file import (
     SPAN_NUMBERS,
     CounterFile,

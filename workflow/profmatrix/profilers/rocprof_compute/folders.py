@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 
 SYSTEM_FILE = "sysinfo.csv"
 COUNTER_FILE = "pmc_perf.csv"

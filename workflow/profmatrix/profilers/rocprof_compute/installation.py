@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from profmatrix.profilers.base import Tool, Unavailable, run_tool
+from profmatrix.profilers.common.base import Tool, Unavailable, run_tool
 
 NAME = "rocprof-compute"
 INSTALLED_VERSION = "3.4.0"

@@ -9,9 +9,9 @@ from typing import Any
 
 from profmatrix.amd_gpus import FACTS, architectures, gpu
 from profmatrix.errors import InputError
-from profmatrix.profilers import cells
-from profmatrix.profilers.delimited import Header, find_header, key
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common import cells
+from profmatrix.profilers.common.delimited import Header, find_header, key
+from profmatrix.profilers.common.source import Source
 
 System = dict[str, Any]
 

@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from profmatrix.amd_gpus import gpu
 from profmatrix.errors import InputError
-from profmatrix.profilers.demangle import demangle
+from profmatrix.profilers.common.demangle import demangle
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.rocprof_compute import folders
 from profmatrix.profilers.rocprof_compute.counter_file import CounterFile, counter_name
 from profmatrix.profilers.rocprof_compute.dispatches import (
@@ -23,7 +24,6 @@ from profmatrix.profilers.rocprof_compute.dispatches import (
     read_wide,
 )
 from profmatrix.profilers.rocprof_compute.system import System, read_system, system_warnings
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 _NO_KERNEL = "Check that the program launches a kernel, and any kernel or dispatch filter."

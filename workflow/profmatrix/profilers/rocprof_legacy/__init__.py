@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from profmatrix.profilers.base import Reader
+from profmatrix.profilers.common.base import Reader
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.rocprof_legacy.files import holds_events, is_statistics, stem_of
-from profmatrix.profilers.source import Source
 from profmatrix.store.batches import Batch, RunFacts
 
 

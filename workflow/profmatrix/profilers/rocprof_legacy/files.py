@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from profmatrix.profilers.delimited import Header, find_header
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.sqlite import is_sqlite
+from profmatrix.profilers.common.delimited import Header, find_header
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.sqlite import is_sqlite
 
 # v1 lists these among the kernels.
 COPY_NAME = re.compile(r"Copy(Host|Device|Image|Buffer)\w*To\w+|hcMemcpy\w+")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.amd.columns import (
+from profmatrix.profilers.common.amd.columns import (
     Columns,
     as_text,
     columns_of,
@@ -24,12 +24,12 @@ from profmatrix.profilers.amd.columns import (
     repeated,
     rows_where,
 )
-from profmatrix.profilers.amd.events import Events
-from profmatrix.profilers.amd.origins import Origin, place_origins
-from profmatrix.profilers.delimited import Column, Header, key, read_batches
+from profmatrix.profilers.common.amd.events import Events
+from profmatrix.profilers.common.amd.origins import Origin, place_origins
+from profmatrix.profilers.common.delimited import Column, Header, key, read_batches
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.sqlite import SqliteFile, is_sqlite, open_sqlite
 from profmatrix.profilers.rocprof_legacy.files import COPY_NAME, NO_KERNELS, header_of, stem_of
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.sqlite import SqliteFile, is_sqlite, open_sqlite
 from profmatrix.store.batches import Batch, batches_of, finding
 from profmatrix.store.schema import quoted_name
 

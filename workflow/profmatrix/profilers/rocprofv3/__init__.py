@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.base import (
+from profmatrix.profilers.common.base import (
     Command,
     Launch,
     Outcome,
@@ -19,9 +19,9 @@ from profmatrix.profilers.base import (
     leave_note,
     tool_version,
 )
+from profmatrix.profilers.common.source import Source, sources_under
 from profmatrix.profilers.rocprofv3.files import content_of, is_stub
 from profmatrix.profilers.rocprofv3.machine import gpu_problem
-from profmatrix.profilers.source import Source, sources_under
 from profmatrix.store.batches import Batch, RunFacts
 
 _TRACES = ("--kernel-trace", "--memory-copy-trace", "--marker-trace", "--hip-runtime-trace")

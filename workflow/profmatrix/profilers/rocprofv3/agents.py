@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from profmatrix.errors import InputError
-from profmatrix.profilers import cells
-from profmatrix.profilers.delimited import Header, read_rows
+from profmatrix.profilers.common import cells
+from profmatrix.profilers.common.delimited import Header, read_rows
 
 _SPELLING = re.compile(r"(?:([a-z]+)[ _-]*)?(\d{1,20})(?:[.,]0+)?", re.IGNORECASE)
 _TEXTS = ("agent_type", "name", "vendor_name", "product_name", "model_name")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from profmatrix.profilers.delimited import Header, find_header
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.sqlite import is_cut_off, is_sqlite, mentions_table
+from profmatrix.profilers.common.delimited import Header, find_header
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.sqlite import is_cut_off, is_sqlite, mentions_table
 
 # In the order in which they are tried. A second row knows a file that has lost a column.
 _SIGNATURES = (

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.amd.events import Events
-from profmatrix.profilers.amd.origins import Origin, mark_other_counter_runs, place_origins
-from profmatrix.profilers.delimited import Header
+from profmatrix.profilers.common.amd.events import Events
+from profmatrix.profilers.common.amd.origins import Origin, mark_other_counter_runs, place_origins
+from profmatrix.profilers.common.delimited import Header
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.sqlite import is_sqlite, open_sqlite
 from profmatrix.profilers.rocprofv3.agents import Agent, AgentNames, agents_of_csv, label_agents
 from profmatrix.profilers.rocprofv3.csv_traces import ProcessFiles, first_counters
 from profmatrix.profilers.rocprofv3.files import content_of, header_of, prefix_of
 from profmatrix.profilers.rocprofv3.rocpd import RocpdProcess, processes_in
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.sqlite import is_sqlite, open_sqlite
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 Group = tuple[Path, str]

@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.amd.columns import (
+from profmatrix.profilers.common.amd.columns import (
     Columns,
     as_text,
     choose,
@@ -24,10 +24,11 @@ from profmatrix.profilers.amd.columns import (
     named,
     repeated,
 )
-from profmatrix.profilers.amd.events import Events
-from profmatrix.profilers.amd.key_index import KeyIndex, keys_of
-from profmatrix.profilers.amd.origins import Origin
-from profmatrix.profilers.parallel import map_in_threads
+from profmatrix.profilers.common.amd.events import Events
+from profmatrix.profilers.common.amd.key_index import KeyIndex, keys_of
+from profmatrix.profilers.common.amd.origins import Origin
+from profmatrix.profilers.common.parallel import map_in_threads
+from profmatrix.profilers.common.sqlite import SqliteFile
 from profmatrix.profilers.rocprofv3.agents import Agent, agent_of_database
 from profmatrix.profilers.rocprofv3.spans import (
     calls_and_markers,
@@ -35,7 +36,6 @@ from profmatrix.profilers.rocprofv3.spans import (
     marker_rows,
     scratch_attributes,
 )
-from profmatrix.profilers.sqlite import SqliteFile
 from profmatrix.store.batches import Batch, finding
 from profmatrix.store.schema import quoted_name
 

@@ -8,7 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from profmatrix.profilers.amd.columns import Columns, choose, each_distinct, flags, rows_where
+from profmatrix.profilers.common.amd.columns import (
+    Columns,
+    choose,
+    each_distinct,
+    flags,
+    rows_where,
+)
 
 
 def calls_and_markers(spans: Columns) -> Iterator[tuple[str, Columns]]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from profmatrix.profilers.base import Command, Launch, Profiler, Tool
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.base import Command, Launch, Profiler, Tool
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.time import gnu
 from profmatrix.store.batches import Batch, RunFacts
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 _SECONDS = r"\d{1,9}(?:[.,]\d{1,9})?"

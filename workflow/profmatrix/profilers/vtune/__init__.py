@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from profmatrix.profilers.arguments import refuse_options
-from profmatrix.profilers.base import (
+from profmatrix.profilers.common.arguments import refuse_options
+from profmatrix.profilers.common.base import (
     Command,
     Launch,
     Options,
@@ -23,7 +23,7 @@ from profmatrix.profilers.base import (
     run_tool,
     tool_version,
 )
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.vtune import reports
 from profmatrix.store.batches import Batch, RunFacts
 

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from profmatrix.errors import InputError
-from profmatrix.profilers import cells
-from profmatrix.profilers.call_trees import CallPath, Function, tree_tables
-from profmatrix.profilers.delimited import Header, find_header, key, read_rows
-from profmatrix.profilers.sampled import FlatProfile
-from profmatrix.profilers.source import Source
-from profmatrix.profilers.symbols import UNKNOWN
+from profmatrix.profilers.common import cells
+from profmatrix.profilers.common.call_trees import CallPath, Function, tree_tables
+from profmatrix.profilers.common.delimited import Header, find_header, key, read_rows
+from profmatrix.profilers.common.sampled import FlatProfile
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.symbols import UNKNOWN
 from profmatrix.store.batches import Batch, RunFacts, finding
 
 NAME_COLUMN = re.compile(r"(source_)?function(_stack|_?/.*)?")

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from profmatrix.profilers.base import Command, Launch, Outcome, Profiler, Tool
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.base import Command, Launch, Outcome, Profiler, Tool
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.warplog.layout import looks_like_log
 from profmatrix.store.batches import Batch
 

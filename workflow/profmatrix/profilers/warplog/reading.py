@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.warplog.layout import END, RECORD_BYTES, RECORD_FIELDS, START, own_header
 from profmatrix.store.batches import Batch, batches_of, finding
 

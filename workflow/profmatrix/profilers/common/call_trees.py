@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from profmatrix.profilers.symbols import unnamed_warning
+from profmatrix.profilers.common.symbols import unnamed_warning
 from profmatrix.store.batches import Batch, batches_of
 
 Function = tuple[str, str | None]  # name and module

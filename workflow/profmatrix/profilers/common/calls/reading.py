@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.calls.count_table import Total
-from profmatrix.profilers.calls.lines import ABSENT, Integers
-from profmatrix.profilers.calls.pairing import Halves
-from profmatrix.profilers.calls.trace import Trace
-from profmatrix.profilers.demangle import demangle
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.calls.count_table import Total
+from profmatrix.profilers.common.calls.lines import ABSENT, Integers
+from profmatrix.profilers.common.calls.pairing import Halves
+from profmatrix.profilers.common.calls.trace import Trace
+from profmatrix.profilers.common.demangle import demangle
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 _KINDS = {"strace": "syscall", "ltrace": "libcall"}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 
 _PASS = re.compile(r"(?:pmc|pass)_(\d+)")
 _RANK = re.compile(r"(?<![a-z])rank[_.-]?(\d{1,9})(?!\d)", re.IGNORECASE)

@@ -1,14 +1,14 @@
 """CSV files as tools write them and as spreadsheets save them again."""
 
-from profmatrix.profilers.delimited.blocks import read_batches
-from profmatrix.profilers.delimited.header import (
+from profmatrix.profilers.common.delimited.blocks import read_batches
+from profmatrix.profilers.common.delimited.header import (
     LONGEST_ROW_BYTES,
     Column,
     Header,
     find_header,
     key,
 )
-from profmatrix.profilers.delimited.rows import read_rows
+from profmatrix.profilers.common.delimited.rows import read_rows
 
 __all__ = [
     "LONGEST_ROW_BYTES",

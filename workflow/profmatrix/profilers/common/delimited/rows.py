@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from profmatrix.errors import InputError
-from profmatrix.profilers import cells
-from profmatrix.profilers.delimited.header import Column, Header, key
+from profmatrix.profilers.common import cells
+from profmatrix.profilers.common.delimited.header import Column, Header, key
 
 if TYPE_CHECKING:
     import pyarrow as pa

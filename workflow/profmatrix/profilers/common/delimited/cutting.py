@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
-from profmatrix.profilers.delimited.header import LONGEST_ROW_BYTES, Header
+from profmatrix.profilers.common.delimited.header import LONGEST_ROW_BYTES, Header
 
 Bytes = bytes | memoryview
 _TAIL_BYTES = 1 << 16

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from profmatrix.profilers.calls.count_table import HEADER
+from profmatrix.profilers.common.calls.count_table import HEADER
 
 # Up to the call's name. It is valid both for Python and for Arrow (RE2).
 LINE_START = (

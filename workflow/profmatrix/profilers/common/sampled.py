@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from profmatrix.profilers.symbols import unnamed_warning
+from profmatrix.profilers.common.symbols import unnamed_warning
 from profmatrix.store.batches import Batch, batches_of, finding
 
 Key = tuple[str, str | None, str]  # function, module, metric

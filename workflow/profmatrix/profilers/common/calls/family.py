@@ -7,7 +7,7 @@ import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from profmatrix.profilers.calls import LINE_START
+from profmatrix.profilers.common.calls import LINE_START
 
 _LINE = re.compile(LINE_START)
 _STARTS_TASK = re.compile(r"(?:<\.\.\. )?(?:\S+->)?_*(?:clone[23]?|v?fork|forkpty)[(@ ]")

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from profmatrix.profilers.calls import LINE_START
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.calls import LINE_START
+from profmatrix.profilers.common.source import Source
 
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]

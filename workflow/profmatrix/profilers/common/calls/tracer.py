@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from profmatrix.profilers.base import Outcome, Profiler, Tool, Unavailable, run_tool
-from profmatrix.profilers.calls import tool_behind
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.base import Outcome, Profiler, Tool, Unavailable, run_tool
+from profmatrix.profilers.common.calls import tool_behind
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch, RunFacts
 
 TRACE = "calls.txt"
@@ -43,7 +43,7 @@ class Tracer(Profiler):
         return tool_behind(source.head_text) == self.executable
 
     def read(self, sources: Sequence[Source]) -> Iterator[Batch | RunFacts]:
-        from profmatrix.profilers.calls import reading
+        from profmatrix.profilers.common.calls import reading
 
         return reading.read(sources, self.executable)
 

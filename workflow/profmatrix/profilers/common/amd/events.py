@@ -8,10 +8,16 @@ from collections.abc import Generator, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from profmatrix.profilers.amd.columns import Columns, is_number, numbers, repeated, rows_where
-from profmatrix.profilers.amd.key_index import ABSENT, KeyIndex, keys_of
-from profmatrix.profilers.amd.origins import Origin
-from profmatrix.profilers.dropped import untimed_findings
+from profmatrix.profilers.common.amd.columns import (
+    Columns,
+    is_number,
+    numbers,
+    repeated,
+    rows_where,
+)
+from profmatrix.profilers.common.amd.key_index import ABSENT, KeyIndex, keys_of
+from profmatrix.profilers.common.amd.origins import Origin
+from profmatrix.profilers.common.dropped import untimed_findings
 from profmatrix.store.batches import Batch, finding
 
 _DROPPED = -2

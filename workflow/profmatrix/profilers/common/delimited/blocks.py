@@ -8,10 +8,10 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.delimited.cutting import Block, Bytes, row_blocks
-from profmatrix.profilers.delimited.header import Column, Header
-from profmatrix.profilers.delimited.rows import parse_by_row
-from profmatrix.profilers.parallel import map_in_threads
+from profmatrix.profilers.common.delimited.cutting import Block, Bytes, row_blocks
+from profmatrix.profilers.common.delimited.header import Column, Header
+from profmatrix.profilers.common.delimited.rows import parse_by_row
+from profmatrix.profilers.common.parallel import map_in_threads
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -77,7 +77,7 @@ def _parse_quickly(header: Header, columns: Mapping[str, Column], block: bytes) 
 def _parse_in_c(header: Header, columns: Mapping[str, Column], block: Bytes) -> pa.Table | None:
     import pyarrow as pa
 
-    from profmatrix.profilers.delimited.plain_rows import parse_plain_rows
+    from profmatrix.profilers.common.delimited.plain_rows import parse_plain_rows
 
     positions = {name: header.names.index(column.name) for name, column in columns.items()}
     kinds = {positions[name]: column.kind for name, column in columns.items()}

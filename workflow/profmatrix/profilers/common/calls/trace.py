@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profmatrix.profilers.calls import lines as line_columns
-from profmatrix.profilers.calls.count_table import CountTable
-from profmatrix.profilers.calls.family import Family, concerns_family
-from profmatrix.profilers.calls.lines import ABSENT, NS_PER_SECOND, Flags, Integers, Lines
-from profmatrix.profilers.calls.pairing import HALF, Halves, join
-from profmatrix.profilers.parallel import map_in_threads
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.calls import lines as line_columns
+from profmatrix.profilers.common.calls.count_table import CountTable
+from profmatrix.profilers.common.calls.family import Family, concerns_family
+from profmatrix.profilers.common.calls.lines import ABSENT, NS_PER_SECOND, Flags, Integers, Lines
+from profmatrix.profilers.common.calls.pairing import HALF, Halves, join
+from profmatrix.profilers.common.parallel import map_in_threads
+from profmatrix.profilers.common.source import Source
 
 _DAY_NS = 86_400 * NS_PER_SECOND
 _YEAR_NS = 365 * _DAY_NS

@@ -8,8 +8,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from profmatrix.profilers import itt
-from profmatrix.profilers.base import Launch, Outcome, Tool, Unavailable, run_tool
+from profmatrix.profilers.common import itt
+from profmatrix.profilers.common.base import Launch, Outcome, Tool, Unavailable, run_tool
 
 INSTALL_HINT = (
     "apt install linux-perf (Debian) or linux-tools-generic (Ubuntu), or conda's linux-perf"

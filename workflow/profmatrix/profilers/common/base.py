@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
-from profmatrix.profilers.source import Source, sources_under
+from profmatrix.profilers.common.source import Source, sources_under
 from profmatrix.store.batches import Batch, RunFacts
 
 

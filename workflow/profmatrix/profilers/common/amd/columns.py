@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profmatrix.profilers.demangle import demangle_column
+from profmatrix.profilers.common.demangle import demangle_column
 
 Columns = dict[str, pa.Array]
 UNKNOWN = "[unknown]"

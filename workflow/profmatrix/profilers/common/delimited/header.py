@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal
 
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.source import Source
+from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import ROWS_PER_BATCH
 from profmatrix.store.schema import quoted_name
 

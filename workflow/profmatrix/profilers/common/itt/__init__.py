@@ -8,7 +8,7 @@ from pathlib import Path
 
 from profmatrix.errors import InputError
 from profmatrix.native import compiled
-from profmatrix.profilers.base import Launch, Outcome
+from profmatrix.profilers.common.base import Launch, Outcome
 from profmatrix.store.batches import Batch, finding
 
 SOURCE = Path(__file__).with_name("collector.c")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.arguments import refuse_options
-from profmatrix.profilers.base import Command, Launch, Options, Outcome, Profiler, leave_note
+from profmatrix.profilers.common.arguments import refuse_options
+from profmatrix.profilers.common.base import Command, Launch, Options, Outcome, Profiler, leave_note
 from profmatrix.store.files import file_tail
 
 UNKNOWN_INSTRUCTION = re.compile(r"^(vex|disInstr).*unhandled ins.*", re.MULTILINE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from profmatrix.profilers.calls.lines import ABSENT, Flags, Integers
+from profmatrix.profilers.common.calls.lines import ABSENT, Flags, Integers
 
 # One line of a call. `name` and `error` are numbers in the trace's vocabulary.
 # On such records, `take` and `compress` are several times as fast as indexing.

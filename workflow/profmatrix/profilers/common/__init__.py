@@ -1,0 +1,1 @@
+"""What the profilers share: their base classes, delimited text, SQLite, symbols, call trees."""
