@@ -1,8 +1,8 @@
 import pytest
 
 from profmatrix.amd_gpus import architectures
-from profmatrix.analysis.gpu_metrics import catalogue
-from profmatrix.analysis.gpu_metrics.formulas import compile_formula
+from profmatrix.analysis.counters import catalogue
+from profmatrix.analysis.counters.formulas import compile_formula
 from profmatrix.errors import InputError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from profmatrix.analysis.gpu_metrics.comparing import match_kernels
+from profmatrix.analysis.counters.comparing import match_kernels
 
 LEADERS = [
     "Bank conflict rate",

@@ -6,9 +6,9 @@ import math
 import pytest
 
 import profmatrix
-from profmatrix.analysis.gpu_metrics import catalogue
-from profmatrix.analysis.gpu_metrics.measuring import Scope, measure
-from profmatrix.analysis.gpu_metrics.workloads import load_workload, top_kernels
+from profmatrix.analysis.counters import catalogue
+from profmatrix.analysis.counters.measuring import Scope, measure
+from profmatrix.analysis.counters.workloads import load_workload, top_kernels
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.demangle import demangle
 from support import SHARED

@@ -3,7 +3,7 @@
 import pytest
 
 import profmatrix
-from profmatrix.analysis.comparisons import compare_builds
+from profmatrix.analysis.compare.table import compare_builds
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import (
     BuildEntry,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import duckdb
 
-from profmatrix.analysis import comparisons, summaries
+from profmatrix.analysis import summaries
+from profmatrix.analysis.compare import table as comparisons
 from profmatrix.store import loading
 from profmatrix.store.database import Database
 from profmatrix.store.records import read_records

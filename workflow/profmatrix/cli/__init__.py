@@ -53,7 +53,7 @@ class _Verbs(click.Group):
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if ctx.obj == ROCPROF_MODE:
-            from profmatrix.cli.rocprof_mode import write_help
+            from profmatrix.cli.rocprof.mode import write_help
 
             write_help(formatter)
 

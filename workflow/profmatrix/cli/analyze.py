@@ -19,8 +19,8 @@ from profmatrix.cli.common import (
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:
-    from profmatrix.analysis.gpu_metrics.measuring import Scope
-    from profmatrix.analysis.gpu_metrics.workloads import Workload
+    from profmatrix.analysis.counters.measuring import Scope
+    from profmatrix.analysis.counters.workloads import Workload
     from profmatrix.store.database import Database, Row
 
 
@@ -56,9 +56,9 @@ def command(
     10 instruction mix, 11 compute pipeline, 12 LDS (the default), 16 vector L1 or 17 L2; or a
     table (12.1) or one metric (12.1.3). `mean` averages the dispatches; `overall` divides sums.
     """
-    from profmatrix.analysis.gpu_metrics import catalogue
-    from profmatrix.analysis.gpu_metrics.measuring import Scope, measure
-    from profmatrix.analysis.gpu_metrics.workloads import load_workload, select_workloads
+    from profmatrix.analysis.counters import catalogue
+    from profmatrix.analysis.counters.measuring import Scope, measure
+    from profmatrix.analysis.counters.workloads import load_workload, select_workloads
     from profmatrix.render import gpu_metrics
 
     selector = catalogue.checked_selector(block)
@@ -89,7 +89,7 @@ def _chosen_kernels(
     database: Database, workload: Workload, kernel: str | None, dispatch: int | None
 ) -> list[Row]:
     """Each has the `number` that it has among all dispatches."""
-    from profmatrix.analysis.gpu_metrics.workloads import find_kernel, top_kernels
+    from profmatrix.analysis.counters.workloads import find_kernel, top_kernels
 
     everything = top_kernels(database, workload.run_id)
     numbers = {row["name"]: number for number, row in enumerate(everything)}
@@ -106,7 +106,7 @@ def _chosen_kernels(
 
 
 def _kernel_rows(kernels: list[Row], selector: str) -> list[Row]:
-    from profmatrix.analysis.gpu_metrics.catalogue import is_within
+    from profmatrix.analysis.counters.catalogue import is_within
 
     rows = [
         {

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from profmatrix.cli import rocprof_mode
 from profmatrix.cli.common import note, open_results, results_option
+from profmatrix.cli.rocprof import mode as rocprof_mode
 from profmatrix.errors import InputError
 from profmatrix.store.folder import ResultsFolder, checked_name
 

@@ -48,7 +48,7 @@ def default_config() -> Path:
 def open_results(results: Path, *builds: str) -> Database:
     """The database of a verb that is about to read `builds`."""
     from profmatrix.analysis.load import open_database
-    from profmatrix.cli.rocprof_mode import import_workloads_on_first_use
+    from profmatrix.cli.rocprof.mode import import_workloads_on_first_use
     from profmatrix.store.folder import ResultsFolder
 
     import_workloads_on_first_use(results, builds)

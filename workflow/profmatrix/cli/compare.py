@@ -43,7 +43,7 @@ def command(
 
     The table shows what matters most; --format csv and json give every row.
     """
-    from profmatrix.analysis.comparisons import compare_builds
+    from profmatrix.analysis.compare.table import compare_builds
     from profmatrix.cli.counter_comparison import are_workloads, print_counter_comparison
     from profmatrix.render.verdicts import has_failed_run, has_regression, print_verdicts
 

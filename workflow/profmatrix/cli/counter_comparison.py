@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from profmatrix.analysis.gpu_metrics import compare_counters, workload_runs
-from profmatrix.analysis.gpu_metrics.catalogue import DEFAULT_BLOCK
-from profmatrix.analysis.gpu_metrics.workloads import load_workload, select_workloads
+from profmatrix.analysis.counters import compare_counters, workload_runs
+from profmatrix.analysis.counters.catalogue import DEFAULT_BLOCK
+from profmatrix.analysis.counters.workloads import load_workload, select_workloads
 from profmatrix.cli.common import note, print_findings
 from profmatrix.errors import InputError
 from profmatrix.render import gpu_metrics

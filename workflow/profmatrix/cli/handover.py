@@ -6,10 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from profmatrix.analysis.gpu_metrics import catalogue
-from profmatrix.analysis.gpu_metrics.workloads import load_workload
-from profmatrix.cli import rocprof_mode
+from profmatrix.analysis.counters import catalogue
+from profmatrix.analysis.counters.workloads import load_workload
 from profmatrix.cli.common import note
+from profmatrix.cli.rocprof import mode as rocprof_mode
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.base import Unavailable
 from profmatrix.profilers.common.source import sources_under
@@ -50,7 +50,7 @@ def analyze_with_the_tool(
 
 
 def _files_of(database: Database, run: Row) -> Path | None:
-    from profmatrix.cli.workload_imports import is_origin
+    from profmatrix.cli.rocprof.workload_imports import is_origin
 
     root = rocprof_mode.workload_root()
     places = [

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from profmatrix.cli import rocprof_mode
 from profmatrix.cli.common import note, open_results, print_findings, results_option
+from profmatrix.cli.rocprof import mode as rocprof_mode
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from profmatrix.cli import rocprof_mode
 from profmatrix.cli.common import note, results_option
+from profmatrix.cli.rocprof import mode as rocprof_mode
 from profmatrix.errors import InputError
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from profmatrix.cli import rocprof_mode
 from profmatrix.cli.common import format_option, note, results_option
+from profmatrix.cli.rocprof import mode as rocprof_mode
 
 if TYPE_CHECKING:
     from profmatrix.profilers.common.base import Profiler

@@ -6,7 +6,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from profmatrix.analysis.comparing.metrics import counts_instructions
+from profmatrix.analysis.compare.metrics import counts_instructions
 from profmatrix.render import units
 from profmatrix.render.names import params_label, short_name, visible
 from profmatrix.render.tables import Column, markdown_text, print_table, print_text

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 
-from profmatrix.analysis.gpu_metrics import compare_counters, speed_of_light, workload_runs
-from profmatrix.analysis.gpu_metrics.catalogue import DEFAULT_BLOCK, block_titles, has_metrics
+from profmatrix.analysis.counters import compare_counters, speed_of_light, workload_runs
+from profmatrix.analysis.counters.catalogue import DEFAULT_BLOCK, block_titles, has_metrics
 from profmatrix.store.database import Database, Row
 from profmatrix.store.records import DEFAULT_THRESHOLD
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 
-from profmatrix.analysis.comparisons import compare_builds
+from profmatrix.analysis.compare.table import compare_builds
 from profmatrix.analysis.queries import query
 from profmatrix.errors import InputError
 from profmatrix.render import units

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from profmatrix.analysis.comparing import metrics
-from profmatrix.analysis.comparing.evidence import Pair, Series, Side
-from profmatrix.analysis.comparing.judging import (
+from profmatrix.analysis.compare import metrics
+from profmatrix.analysis.compare.evidence import Pair, Series, Side
+from profmatrix.analysis.compare.judging import (
     add_note,
     estimate_of,
     judge,
     new_row,
 )
-from profmatrix.analysis.comparing.metrics import Caution
+from profmatrix.analysis.compare.metrics import Caution
 from profmatrix.stats.paired import count_outliers, rounds_to_settle
 from profmatrix.stats.verdict import INCONCLUSIVE
 from profmatrix.store.database import Row

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
-from profmatrix.analysis.comparing.evidence import Pair, Series
-from profmatrix.analysis.comparing.metrics import Caution
+from profmatrix.analysis.compare.evidence import Pair, Series
+from profmatrix.analysis.compare.metrics import Caution
 from profmatrix.stats.apart import apart_estimate, sampling_slack
 from profmatrix.stats.paired import paired_estimate
 from profmatrix.stats.verdict import ADDED, INCONCLUSIVE, REMOVED, Estimate, exact_estimate

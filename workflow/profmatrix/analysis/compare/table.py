@@ -58,7 +58,7 @@ def compare_builds(
         {"a": a, "b": b},
     )
     if not paired:
-        from profmatrix.analysis.comparing.matching import match_runs
+        from profmatrix.analysis.compare.matching import match_runs
 
         entries, unmatched = match_runs(database, a, b, program, profiler)
         return _whole(_compare(database, entries) + unmatched)
@@ -74,7 +74,7 @@ def compare_builds(
 
 
 def _compare(database: Database, entries: Sequence[Row]) -> list[Row]:
-    from profmatrix.analysis.comparing.cells import compare_pairs
+    from profmatrix.analysis.compare.cells import compare_pairs
 
     return compare_pairs(database, entries)
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from statistics import median
 from typing import Any
 
-from profmatrix.analysis.comparing.metrics import KERNEL_TIME
+from profmatrix.analysis.compare.metrics import KERNEL_TIME
 from profmatrix.analysis.queries import query
 from profmatrix.stats.stopping import alpha_at_stop
 from profmatrix.stats.verdict import CAMPAIGN_ALPHA

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from profmatrix.analysis.comparing import metrics
-from profmatrix.analysis.comparing.blame import assign_blame
-from profmatrix.analysis.comparing.culprits import correct_drift, name_culprit
-from profmatrix.analysis.comparing.errors import error_rows
-from profmatrix.analysis.comparing.evidence import Pair, load_pairs
-from profmatrix.analysis.comparing.figures import failure_row, figure_rows
-from profmatrix.analysis.comparing.profiles import Profile, load_profiles, part_rows
+from profmatrix.analysis.compare import metrics
+from profmatrix.analysis.compare.blame import assign_blame
+from profmatrix.analysis.compare.culprits import correct_drift, name_culprit
+from profmatrix.analysis.compare.errors import error_rows
+from profmatrix.analysis.compare.evidence import Pair, load_pairs
+from profmatrix.analysis.compare.figures import failure_row, figure_rows
+from profmatrix.analysis.compare.profiles import Profile, load_profiles, part_rows
 from profmatrix.store.database import Database, Row
 
 OUTPUT_DIFFERS = "output_differs"

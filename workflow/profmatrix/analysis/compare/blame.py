@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from profmatrix.analysis.comparing.evidence import scratch_table
-from profmatrix.analysis.comparing.inlining import Edge, Ledger
-from profmatrix.analysis.comparing.judging import judge
-from profmatrix.analysis.comparing.profiles import Blame, Part, Profile
-from profmatrix.analysis.comparing.source_lines import Place, describe, line_growth
+from profmatrix.analysis.compare.evidence import scratch_table
+from profmatrix.analysis.compare.inlining import Edge, Ledger
+from profmatrix.analysis.compare.judging import judge
+from profmatrix.analysis.compare.profiles import Blame, Part, Profile
+from profmatrix.analysis.compare.source_lines import Place, describe, line_growth
 from profmatrix.analysis.queries import query
 from profmatrix.stats.apart import sampling_slack
 from profmatrix.store.database import Database

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from profmatrix.analysis.comparing.evidence import Pair
-from profmatrix.analysis.comparing.judging import add_note, new_row
-from profmatrix.analysis.comparing.metrics import ERRORS
+from profmatrix.analysis.compare.evidence import Pair
+from profmatrix.analysis.compare.judging import add_note, new_row
+from profmatrix.analysis.compare.metrics import ERRORS
 from profmatrix.stats.verdict import ADDED, IMPROVED, REGRESSED, REMOVED
 from profmatrix.store.database import Row
 

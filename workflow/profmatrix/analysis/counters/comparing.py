@@ -6,10 +6,10 @@ import math
 import re
 from collections.abc import Callable
 
-from profmatrix.analysis.gpu_metrics import catalogue
-from profmatrix.analysis.gpu_metrics.catalogue import Metric
-from profmatrix.analysis.gpu_metrics.measuring import Scope, measure
-from profmatrix.analysis.gpu_metrics.workloads import Workload, load_workload, top_kernels
+from profmatrix.analysis.counters import catalogue
+from profmatrix.analysis.counters.catalogue import Metric
+from profmatrix.analysis.counters.measuring import Scope, measure
+from profmatrix.analysis.counters.workloads import Workload, load_workload, top_kernels
 from profmatrix.errors import InputError
 from profmatrix.store.database import Database, Row
 from profmatrix.store.records import DEFAULT_THRESHOLD

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import median
 
-from profmatrix.analysis.comparing import metrics
-from profmatrix.analysis.comparing.evidence import Pair, Series, Side, SpanTotals, scratch_table
-from profmatrix.analysis.comparing.judging import judge, new_row
-from profmatrix.analysis.comparing.metrics import Caution
+from profmatrix.analysis.compare import metrics
+from profmatrix.analysis.compare.evidence import Pair, Series, Side, SpanTotals, scratch_table
+from profmatrix.analysis.compare.judging import judge, new_row
+from profmatrix.analysis.compare.metrics import Caution
 from profmatrix.analysis.queries import query
 from profmatrix.store.database import Database, Row
 

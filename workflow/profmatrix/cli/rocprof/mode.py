@@ -75,7 +75,7 @@ def remove_workload(name: str) -> bool:
 def import_workloads_on_first_use(results: Path, builds: Sequence[str]) -> None:
     """Also again, where the folder that a build came from has changed since."""
     if builds and workload_root():
-        from profmatrix.cli.workload_imports import import_if_needed
+        from profmatrix.cli.rocprof.workload_imports import import_if_needed
 
         import_if_needed(results, builds, _workloads())
 
@@ -110,7 +110,7 @@ def before_run(name: str, profilers: Sequence[str]) -> None:
 def after_run(results: Path, name: str) -> None:
     """The build is this folder's for as long as nothing else takes its name."""
     if folder := _workloads().get(name):
-        from profmatrix.cli.workload_imports import remember_origin
+        from profmatrix.cli.rocprof.workload_imports import remember_origin
 
         remember_origin(results, name, folder)
 
@@ -143,7 +143,7 @@ def status_rows(results: Path) -> list[tuple[str, str]]:
 
 
 def write_help(formatter: click.HelpFormatter) -> None:
-    from profmatrix.analysis.gpu_metrics.catalogue import DEFAULT_BLOCK, block_titles
+    from profmatrix.analysis.counters.catalogue import DEFAULT_BLOCK, block_titles
 
     with formatter.section("With rocprof-compute, the default profiler here"):
         for usage in ("setup", "run NAME EXE [ARGS]", "analyze NAME [BLOCK]", "compare A B"):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from profmatrix.analysis.comparing import metrics
-from profmatrix.analysis.comparing.evidence import Pair
-from profmatrix.analysis.comparing.judging import add_note
-from profmatrix.analysis.comparing.profiles import Profile
+from profmatrix.analysis.compare import metrics
+from profmatrix.analysis.compare.evidence import Pair
+from profmatrix.analysis.compare.judging import add_note
+from profmatrix.analysis.compare.profiles import Profile
 from profmatrix.stats.verdict import IMPROVED, INCONCLUSIVE, REGRESSED
 from profmatrix.store.database import Row
 

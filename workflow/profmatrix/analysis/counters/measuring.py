@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from profmatrix.amd_gpus import FACTS, gpu
-from profmatrix.analysis.gpu_metrics.catalogue import Metric, select_metrics
-from profmatrix.analysis.gpu_metrics.formulas import (
+from profmatrix.analysis.counters.catalogue import Metric, select_metrics
+from profmatrix.analysis.counters.formulas import (
     DISPATCH_COLUMNS,
     Formula,
     compile_formula,
     divisor_for,
     spellings,
 )
-from profmatrix.analysis.gpu_metrics.workloads import Workload, dispatches_sql, load_workload
+from profmatrix.analysis.counters.workloads import Workload, dispatches_sql, load_workload
 from profmatrix.analysis.queries import query
 from profmatrix.store.database import Database, Row
 from profmatrix.store.schema import quoted_name, quoted_text
