@@ -15,7 +15,7 @@ from profmatrix.profilers.common import itt
 from support import ROOT, compile_c
 
 PYITT = "pyitt==1.7.6"  # its source package holds Intel's ittapi
-PHASES = ROOT / "tests/valgrind/programs/phases.c"
+PHASES = ROOT / "tests/profilers/valgrind/programs/phases.c"
 HEADER_FOLDER = Path(itt.__file__).parent
 
 

@@ -30,7 +30,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-SCHEMA = Path(__file__).parents[2] / "tests" / "amd" / "rocpd_schema.sql"
+SCHEMA = Path(__file__).parents[2] / "tests/profilers/amd/rocpd_schema.sql"
 KERNELS = 120
 HEADER = """Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name
 Correlation_Id Start_Timestamp End_Timestamp LDS_Block_Size Scratch_Size VGPR_Count Accum_VGPR_Count

@@ -277,7 +277,7 @@ def test_history_marks_where_a_step_began(visit, results):
 
 
 def test_counter_workloads_show_speed_of_light_and_diffs(visit, cli, results):
-    workload = Path(__file__).parents[1] / "counters" / "workload"
+    workload = Path(__file__).parents[1] / "analysis/counters/workload"
     padded = Path(shutil.copytree(workload, cli.folder / "padded")) / "pmc_perf.csv"
     text = padded.read_text().replace("30000,20000,900", "10000,0,100")
     padded.write_text(text.replace("60000,20000,904", "40000,0,102"))

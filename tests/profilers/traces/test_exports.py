@@ -10,7 +10,7 @@ from profmatrix.analysis import streaming
 from profmatrix.errors import InputError
 from support import ROOT
 
-PERF_SCRIPT = ROOT / "tests/perf/fixtures/script.txt"
+PERF_SCRIPT = ROOT / "tests/profilers/perf/fixtures/script.txt"
 
 
 def slices_in(data):

@@ -131,7 +131,7 @@ def test_without_kernels_calls_are_shown_and_an_absent_kind_is_said(rows, trace,
 
 
 def test_a_cpu_profile_gives_functions_by_the_chosen_metric(cli, rows, verb):
-    cli.load("t", ROOT / "tests/perf/fixtures/script.txt")
+    cli.load("t", ROOT / "tests/profilers/perf/fixtures/script.txt")
     assert rows("name self inclusive", "summary", "t", "-n", 2) == [
         ("Pool::run(int)", 3000, 3000),
         ("walk", 3000, 3000),

@@ -169,7 +169,7 @@ def test_a_program_sees_only_its_gpu(project):
 
 
 def test_imports_in_a_config_are_builds(project):
-    trace = (ROOT / "tests/perf/fixtures/strace.txt").read_text()
+    trace = (ROOT / "tests/profilers/perf/fixtures/strace.txt").read_text()
     project.write("traces/a.txt", trace)
     project.write("traces/b.txt", trace + "\n")
     project.config = {"imports": {"old": "traces/a.txt", "new": ["traces/b.txt"]}}
