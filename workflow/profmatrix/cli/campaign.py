@@ -13,8 +13,8 @@ from profmatrix.cli.common import default_config, format_option, note, results_o
 
 if TYPE_CHECKING:
     from profmatrix.campaign.request import Request
-    from profmatrix.campaign.survey import Survey
     from profmatrix.dag.attempt import Attempt
+    from profmatrix.dag.survey import Survey
 
 _EXTRA = "snakemake_args"
 
@@ -61,9 +61,9 @@ def command(
     Runs that are stored already are not made again.
     """
     from profmatrix.campaign.request import Request
-    from profmatrix.campaign.survey import survey
     from profmatrix.config.loader import load_campaign
     from profmatrix.dag.attempt import Attempt
+    from profmatrix.dag.survey import survey
 
     executor = None if executor == "local" else executor
     request = Request(
@@ -120,7 +120,7 @@ def _run(
 
 
 def _print_survey(request: Request, found: Survey, output_format: str) -> None:
-    from profmatrix.campaign.survey import Reasons
+    from profmatrix.dag.survey import Reasons
     from profmatrix.render.tables import Column, print_table
 
     reasons = Reasons(request)

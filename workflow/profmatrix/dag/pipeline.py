@@ -31,7 +31,7 @@ class Pipeline:
                 self._attempt = Attempt(Path(os.environ[attempts.VARIABLE]))
                 self._request = self._attempt.request()
             else:
-                from profmatrix.campaign.survey import survey
+                from profmatrix.dag.survey import survey
 
                 self._request = _request_of(workflow, config)
                 finished = survey(self._request).finished_attempt

@@ -1,1 +1,1 @@
-"""The steps of a comparison; analysis/comparisons.py runs them. docs/verdicts.md has the method."""
+"""The steps of a comparison; table.py runs them. docs/verdicts.md has the method."""
