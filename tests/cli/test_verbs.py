@@ -9,7 +9,7 @@ import re
 import pytest
 
 import profmatrix
-from profmatrix.cli import VERBS
+from profmatrix.cli.group import VERBS
 
 
 def test_run_replaces_a_build_only_once_it_has_succeeded(cli):

@@ -80,6 +80,16 @@ def test_existing_workloads_are_listed_imported_on_first_use_and_cleaned(machine
     assert list(machine.workloads.iterdir()) == []
 
 
+def test_ck_workload_dir_brings_the_workloads_to_the_ordinary_command(cli, workload):
+    named = {"CK_WORKLOAD_DIR": str(workload("kept/old").parent)}
+
+    assert cli.json("list") == []
+    assert [row["build"] for row in cli.json("list", env=named)] == ["old"]
+    as_module = ("-m", "profmatrix", "summary", "old")
+    assert "importing" in cli(*as_module, env=named, executable="python").stderr
+    assert "CK_WORKLOAD_DIR" not in cli("help", env=named).stdout
+
+
 def test_help_and_status_name_the_variables_and_folders(machine):
     assert {"CK_WORKLOAD_DIR", "LDS"} <= set(machine().stdout.split())
     machine.env["CK_WORKLOAD_DIR"] = "elsewhere"

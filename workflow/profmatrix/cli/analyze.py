@@ -49,6 +49,7 @@ def command(
     profiler: str | None,
     results: Path,
     output_format: str,
+    writable_folder: Path | None = None,
 ) -> int:
     """Compute metrics from a build's AMD hardware counters.
 
@@ -62,7 +63,7 @@ def command(
     from profmatrix.render import gpu_metrics
 
     selector = catalogue.checked_selector(block)
-    with open_results(results, name) as database:
+    with open_results(results) as database:
         runs = select_workloads(database, name, program, profiler)
         print_findings(database, [run["run_id"] for run in runs])
         rows: list[Row] = []
@@ -77,7 +78,10 @@ def command(
                 found = measure(database, workload, metrics, scope)
                 note(_heading(name, workload, kernels, scope))
             else:
-                return _hand_over(database, runs, selector, scope, kernels[0]["number"])
+                from profmatrix.cli.handover import analyze_with_the_tool
+
+                options = _tool_options(selector, scope, kernels[0]["number"])
+                return analyze_with_the_tool(database, runs, selector, options, writable_folder)
             rows += [{**row, "program": run["program"], "params": run["params"]} for row in found]
     gpu_metrics.print_metrics(rows, output_format, several_cells=len(runs) > 1)
     for message in (*gpu_metrics.missing_notes(rows), *gpu_metrics.undefined_notes(rows)):
@@ -137,11 +141,7 @@ def _heading(name: str, workload: Workload, kernels: list[Row], scope: Scope) ->
     return f"{name} on {workload.architecture}: {which} of {what}"
 
 
-def _hand_over(
-    database: Database, runs: list[Row], selector: str, scope: Scope, kernel_number: int
-) -> int:
-    from profmatrix.cli.handover import analyze_with_the_tool
-
+def _tool_options(selector: str, scope: Scope, kernel_number: int) -> list[str]:
     options = ["--block", selector]
     if scope.kernel is not None:
         options += ["--kernel", str(kernel_number)]
@@ -149,4 +149,4 @@ def _hand_over(
         options += ["--dispatch", str(scope.dispatch)]
     if scope.per != "kernel":
         options += ["--normal-unit", f"per_{scope.per}"]
-    return analyze_with_the_tool(database, runs, selector, options)
+    return options

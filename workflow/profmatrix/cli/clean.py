@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from profmatrix.cli.common import note, open_results, results_option
-from profmatrix.cli.rocprof import mode as rocprof_mode
 from profmatrix.errors import InputError
+from profmatrix.render.units import size
 from profmatrix.store.folder import ResultsFolder, checked_name
+from profmatrix.store.locks import sole_writer
 
 _SECONDS = {"s": 1, "h": 3600, "d": 86_400, "": 86_400, "w": 604_800}
 
@@ -23,45 +26,48 @@ _SECONDS = {"s": 1, "h": 3600, "d": 86_400, "": 86_400, "w": 604_800}
 @click.option("--older-than", metavar="AGE", help="What is older than this: 12h, 30d, 8w.")
 @click.option("--raw", is_flag=True, help="Only raw files; the tables stay.")
 @results_option
-def command(
+def command(**given: Any) -> None:
+    """Remove the named builds, all of them, old ones, or raw files, and say how much that freed.
+
+    Only what profmatrix wrote is removed.
+    """
+    if (freed := remove(**given)) is not None:
+        note(f"Freed {size(freed)}.")
+
+
+def remove(
     names: tuple[str, ...],
     everything: bool,
     yes: bool,
     older_than: str | None,
     raw: bool,
     results: Path,
-) -> None:
-    """Remove the named builds, all of them, old ones, or raw files, and say how much that freed.
+    unstored: Sequence[str] = (),
+    also: str = "",
+) -> int | None:
+    """The bytes freed, or None where nothing was to go.
 
-    Only what profmatrix wrote is removed.
+    The caller removes the `unstored` names; `also` mentions them in the question.
     """
-    from profmatrix.render.units import size
-    from profmatrix.store.locks import sole_writer
-
     ways = bool(names) + everything + bool(older_than)
     if ways > 1 or not (ways or raw):
         raise click.UsageError("Give one of NAME, --all and --older-than, or --raw.")
     before = time.time() - _seconds(older_than) if older_than else None
-    folder, workloads = ResultsFolder(results.absolute()), rocprof_mode.workload_names()
+    folder = ResultsFolder(results.absolute())
     if folder.exists():
         ResultsFolder.existing(results)
     if names:
-        _require_known(folder, names, workloads)
-    elif not folder.exists() and not (everything and workloads):
+        _require_known(folder, names, unstored)
+    elif not folder.exists() and not (everything and unstored):
         note("There is nothing to remove.")
-        return
-    if everything and not (raw or yes or _is_confirmed(folder, workloads)):
+        return None
+    if everything and not (raw or yes or _is_confirmed(folder, also)):
         note("Nothing was removed.")
-        return
-
-    freed = 0
-    if folder.exists():
-        with sole_writer(folder):
-            freed = _clean(folder, names, everything, before, raw)
-    for name in () if raw else workloads if everything else names:
-        if rocprof_mode.remove_workload(name):
-            note(f"Removed the workload {name}.")
-    note(f"Freed {size(freed)}.")
+        return None
+    if not folder.exists():
+        return 0
+    with sole_writer(folder):
+        return _clean(folder, names, everything, before, raw)
 
 
 def _clean(
@@ -100,18 +106,17 @@ def _seconds(age: str) -> float:
     return min(float(found[1]) * _SECONDS[found[2]], time.time())
 
 
-def _require_known(folder: ResultsFolder, names: tuple[str, ...], workloads: list[str]) -> None:
+def _require_known(folder: ResultsFolder, names: tuple[str, ...], unstored: Sequence[str]) -> None:
     from profmatrix.analysis.selection import unknown_build
     from profmatrix.store.records import read_records
 
     known = {build.build for record in read_records(folder) for build in record.builds}
     for name in map(checked_name, names):
-        if name not in known and name not in workloads:
-            raise unknown_build(name, sorted({*known, *workloads}))
+        if name not in known and name not in unstored:
+            raise unknown_build(name, sorted({*known, *unstored}))
 
 
-def _is_confirmed(folder: ResultsFolder, workloads: list[str]) -> bool:
-    also = f", and the workloads in {rocprof_mode.workload_root()}" if workloads else ""
+def _is_confirmed(folder: ResultsFolder, also: str) -> bool:
     try:
         return click.confirm(f"Remove all builds and runs in {folder.root}{also}?", err=True)
     except click.Abort:

@@ -45,13 +45,10 @@ def default_config() -> Path:
     return below if below.exists() and not here.exists() else here
 
 
-def open_results(results: Path, *builds: str) -> Database:
-    """The database of a verb that is about to read `builds`."""
+def open_results(results: Path) -> Database:
     from profmatrix.analysis.load import open_database
-    from profmatrix.cli.rocprof.mode import import_workloads_on_first_use
     from profmatrix.store.folder import ResultsFolder
 
-    import_workloads_on_first_use(results, builds)
     return open_database(ResultsFolder.existing(results))
 
 

@@ -47,7 +47,7 @@ def command(
     from profmatrix.cli.counter_comparison import are_workloads, print_counter_comparison
     from profmatrix.render.verdicts import has_failed_run, has_regression, print_verdicts
 
-    with open_results(results, a, b) as database:
+    with open_results(results) as database:
         rows = compare_builds(database, a, b, program, profiler)
         if block is not None or (profiler is None and are_workloads(database, a, b, program)):
             print_counter_comparison(database, a, b, block, output_format, program)

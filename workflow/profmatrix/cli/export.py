@@ -75,7 +75,7 @@ def command(
     given = {key: value for key, value in options.items() if value}
     for key in given.keys() - _OPTIONS_OF[target]:
         raise InputError(f"--{key.replace('_', '-')} is not an option of --to {target}")
-    with open_results(results, name) as database:
+    with open_results(results) as database:
         table = "stacks" if target == "folded" else "spans"
         usable = runs_with(database, table)
         cells = [c for c in select_runs(database, name, program, profiler) if c["run_id"] in usable]

@@ -9,7 +9,6 @@ from pathlib import Path
 from profmatrix.analysis.counters import catalogue
 from profmatrix.analysis.counters.workloads import load_workload
 from profmatrix.cli.common import note
-from profmatrix.cli.rocprof import mode as rocprof_mode
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.base import Unavailable
 from profmatrix.profilers.common.source import sources_under
@@ -19,9 +18,13 @@ from profmatrix.store.database import Database, Row
 
 
 def analyze_with_the_tool(
-    database: Database, runs: list[Row], selector: str, options: list[str]
+    database: Database, runs: list[Row], selector: str, options: list[str], writable: Path | None
 ) -> int:
-    """The exit status: 1 where the tool failed."""
+    """The exit status: 1 where the tool failed.
+
+    The tool writes into the folder that it reads, so it gets a copy unless the workload lies in
+    `writable`.
+    """
     lack = f"profmatrix does not compute block {catalogue.block_of(selector)}"
     hint = f"Its blocks: {catalogue.listed_blocks()}."
     try:
@@ -30,16 +33,14 @@ def analyze_with_the_tool(
         raise InputError(f"{lack}, and {reason}", hint=hint) from None
     failed = False
     for run in runs:
-        folder = _files_of(database, run)
+        folder = _files_of(database, run, writable)
         if folder is None:
             raise InputError(f"{lack}, and the workload's files are gone", hint=hint)
         note(f"{lack}; handing over to {tool}, which prints in its own layout")
         with tempfile.TemporaryDirectory(prefix="profmatrix-") as scratch:
-            # The tool writes into the folder, which only ck-rocprof's own folders may suffer.
-            root = rocprof_mode.workload_root()
             system = folders.find_file(folder, folders.SYSTEM_FILE)
             updated = updated_system_file(system) if system else None
-            if updated or not (root and folder.is_relative_to(root)):
+            if updated or not (writable and folder.is_relative_to(writable)):
                 folders.copy_essentials(sources_under(folder), folder, Path(scratch))
                 folder = Path(scratch)
             if updated:
@@ -49,14 +50,10 @@ def analyze_with_the_tool(
     return int(failed)
 
 
-def _files_of(database: Database, run: Row) -> Path | None:
-    from profmatrix.cli.rocprof.workload_imports import is_origin
-
-    root = rocprof_mode.workload_root()
+def _files_of(database: Database, run: Row, writable: Path | None) -> Path | None:
     places = [
+        *([writable] if writable else []),
         database.folder.run_folder(run["run_id"]) / "raw" / RAW_FOLDER,
         Path(load_workload(database, run["run_id"]).system["workload_folder"]),
     ]
-    if root and is_origin(database.folder.root, run["build"], root / run["build"]):
-        places.insert(0, root / run["build"])
     return next(filter(None, map(folders.folder_with_data, places)), None)

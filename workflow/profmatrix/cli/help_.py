@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import click
 
-from profmatrix.cli import verbs
 from profmatrix.cli.common import results_option
 
 
@@ -18,7 +17,8 @@ def command(context: click.Context, verb: str | None, results: object) -> None:
     if verb is None:
         click.echo(root.get_help())
         return
-    found = verbs.get_command(root, verb)
+    assert isinstance(root.command, click.Group)
+    found = root.command.get_command(root, verb)
     if found is None:
         raise click.UsageError(f"No such verb {verb!r}.", root)
     click.echo(found.get_help(click.Context(found, root, info_name=verb)))

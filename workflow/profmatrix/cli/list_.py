@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from profmatrix.cli.common import format_option, note, open_results, results_option
-from profmatrix.cli.rocprof import mode as rocprof_mode
 
 
 @click.command("list")
 @results_option
 @format_option
-def command(results: Path, output_format: str) -> None:
+def command(results: Path, output_format: str, unstored: Sequence[dict[str, Any]] = ()) -> None:
     """List the stored builds, with their size, date and profilers."""
     from profmatrix.analysis import queries
     from profmatrix.render.tables import Column, print_table
@@ -23,8 +24,8 @@ def command(results: Path, output_format: str) -> None:
     if ResultsFolder(results).exists():
         with open_results(results) as database:
             rows = database.rows(queries.query(queries.__file__, "build_list"))
-    if workloads := rocprof_mode.workload_rows(results):
-        rows = list({row["build"]: row for row in [*workloads, *rows]}.values())
+    if unstored:
+        rows = list({row["build"]: row for row in [*unstored, *rows]}.values())
         rows.sort(key=lambda row: row["build"])
     columns = [
         Column("build"),

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from profmatrix.cli.common import note, open_results, print_findings, results_option
-from profmatrix.cli.rocprof import mode as rocprof_mode
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ def command(
         raise click.UsageError("Give either a command or --pid.")
     if duration and not pid:
         raise click.UsageError("--duration goes with --pid; to limit a command, use --timeout.")
-    default = rocprof_mode.default_profilers() or ["perf-record" if pid else "time"]
+    default = ["perf-record" if pid else "time"]
     chosen = list(dict.fromkeys(map(known_profiler, names or default)))
     given: dict[str, Any] = dict(setting.partition("=")[::2] for setting in settings)
     given |= {"start_paused": True} if start_paused else {}
@@ -110,7 +109,7 @@ def command(
         limits: dict[str, Any] = {"repeats": repeats, "timeout": timeout, "pid": pid}
         limits["duration"] = (duration or _DEFAULT_DURATION) if pid else None
         tasks = [Task(each.name, [side], options=options[each], **limits) for each in chosen]
-        rocprof_mode.before_run(name, [each.name for each in chosen])
+        _name_workload(chosen, name)
         folder = ResultsFolder.create(results)
         with writing(folder):
             runs = single.measure_tasks(folder, tasks)
@@ -127,9 +126,17 @@ def command(
         print_findings(database, [run.run_id for run in runs if run.status == "ok"])
     if not single.succeeded(runs):
         return 1
-    rocprof_mode.after_run(results, name)
     note(f"{name}: stored. See `profmatrix summary {name}`.")
     return 0
+
+
+def _name_workload(chosen: list[Profiler], name: str) -> None:
+    from profmatrix.profilers.rocprof_compute import RocprofCompute, installation
+
+    for profiler in chosen:
+        if isinstance(profiler, RocprofCompute):
+            profiler.workload_name = name
+            note(f"GPU architecture: {installation.gpu_target()}")
 
 
 def _options_by_profiler(

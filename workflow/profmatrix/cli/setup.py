@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from profmatrix.cli.common import note, results_option
-from profmatrix.cli.rocprof import mode as rocprof_mode
 from profmatrix.errors import InputError
 
 
@@ -44,7 +43,4 @@ def command(url: str | None, revision: str | None, results: Path) -> None:
         note(f"warning: {ready.path} is found first; set CK_ROCPROF_BIN={tool} to use the new one")
     if problem := installation.gpu_access_problem():
         note(f"warning: {problem}")
-    if root := rocprof_mode.workload_root():
-        root.mkdir(parents=True, exist_ok=True)
-        note(f"workloads: {root}")
     click.echo(f"rocprof-compute {ready.version} is ready: {ready.path}")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from profmatrix.cli.common import format_option, note, results_option
-from profmatrix.cli.rocprof import mode as rocprof_mode
 
 if TYPE_CHECKING:
     from profmatrix.profilers.common.base import Profiler
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command("status")
 @results_option
 @format_option
-def command(results: Path, output_format: str) -> None:
+def command(results: Path, output_format: str, more_lines: Sequence[tuple[str, str]] = ()) -> None:
     """Show every profiler: whether it can run here, its version, and the fix if not."""
     from profmatrix import profilers
     from profmatrix.builds.builder import HEADER_FOLDERS
@@ -41,7 +41,7 @@ def command(results: Path, output_format: str) -> None:
     lines = [(row["profiler"], row["fix"]) for row in rows if row["fix"] and in_terminal]
     lines += [("header", str(path)) for each in HEADER_FOLDERS for path in each.glob("*.h")]
     runs = len(ResultsFolder.existing(results).run_ids()) if folder.exists() else 0
-    lines += [("results", f"{folder.root} ({runs:,} runs)"), *rocprof_mode.status_rows(results)]
+    lines += [("results", f"{folder.root} ({runs:,} runs)"), *more_lines]
     text = "".join(f"\n{label}: {visible(value)}" for label, value in dict.fromkeys(lines))
     click.echo(text) if in_terminal else note(text.lstrip())
 

@@ -66,7 +66,7 @@ def command(
     from profmatrix.analysis.breakdown import kinds_by_run, summary_rows
     from profmatrix.analysis.selection import select_runs
 
-    with open_results(results, name) as database:
+    with open_results(results) as database:
         cells = select_runs(database, name, program, profiler)
         all_run_ids = [cell["run_id"] for cell in cells]
         if output_format == "table" and len(cells) > _RUNS_IN_TABLE:

@@ -47,7 +47,7 @@ def command(
     from profmatrix.render.timeline.svg import timeline_svg
 
     builds = [name] if other is None else [name, other]
-    with open_results(results, *builds) as database:
+    with open_results(results) as database:
         traced = runs_with(database, "spans")
         runs = []
         for build in builds:

@@ -50,7 +50,7 @@ def command(
     from profmatrix.render.summary_columns import RUN, TOP, for_people, telling_run_columns
     from profmatrix.render.tables import print_table
 
-    with open_results(results, name) as database:
+    with open_results(results) as database:
         # Cells with one key share a run, whose spans must not be listed twice.
         cells = {c["run_id"]: c for c in reversed(select_runs(database, name, program, profiler))}
         kinds = kinds_by_run(database, cells)

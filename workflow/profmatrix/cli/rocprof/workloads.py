@@ -1,22 +1,29 @@
-"""Imports ck-rocprof's workload folders when a verb first names them."""
+"""ck-rocprof's folder of workloads, one for each name, imported when a verb first names them."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from profmatrix.cli.common import note
 from profmatrix.errors import InputError
-from profmatrix.profilers.rocprof_compute import folders
+from profmatrix.profilers.rocprof_compute import folders, installation
 from profmatrix.store.files import read_json, write_json
-from profmatrix.store.folder import ResultsFolder
+from profmatrix.store.folder import ResultsFolder, is_name
 from profmatrix.store.records import read_records
 
 
-def import_if_needed(results: Path, builds: Sequence[str], workloads: Mapping[str, Path]) -> None:
-    stored = _current_records(results)
+def workload_folders() -> dict[str, Path]:
+    root = installation.workload_root()
+    found = sorted(root.iterdir()) if root.is_dir() else []
+    return {path.name: path for path in found if path.is_dir() and is_name(path.name)}
+
+
+def import_if_needed(results: Path, builds: Sequence[str]) -> None:
+    """Also again, where the folder that a build came from has changed since."""
+    stored, workloads = _current_records(results), workload_folders()
     for name in builds:
         if name not in stored and name not in workloads:
             known = ", ".join(sorted({*stored, *workloads}))
@@ -37,6 +44,7 @@ def import_if_needed(results: Path, builds: Sequence[str], workloads: Mapping[st
 
 
 def remember_origin(results: Path, name: str, folder: Path) -> None:
+    """The build is this folder's for as long as nothing else takes its name."""
     origin = {"record_id": _current_records(results).get(name), "files": _signature(folder)}
     write_json(_origin_file(results, name), origin)
 

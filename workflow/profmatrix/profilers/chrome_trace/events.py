@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+from profmatrix.profilers.common.amd.rocprof_v1 import COPY_NAME, NO_KERNELS
 from profmatrix.profilers.common.demangle import demangle
-from profmatrix.profilers.rocprof_legacy.files import COPY_NAME, NO_KERNELS
 from profmatrix.store.batches import Batch, finding
 
 Row = dict[str, Any]

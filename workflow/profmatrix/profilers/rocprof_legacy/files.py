@@ -8,9 +8,6 @@ from profmatrix.profilers.common.delimited import Header, find_header
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.common.sqlite import is_sqlite
 
-# v1 lists these among the kernels.
-COPY_NAME = re.compile(r"Copy(Host|Device|Image|Buffer)\w*To\w+|hcMemcpy\w+")
-NO_KERNELS = ("<barrier packet>", "Marker")
 _KERNEL_NAME = {"kernelname", "kernel_name"}
 _V1_TABLE = re.compile(
     rb'CREATE TABLE "?(HIP|HSA|OPS|COPY|KERN|A|rocTX)"? ?\([^)]*(BeginNs|KernelName)', re.IGNORECASE

@@ -26,10 +26,11 @@ from profmatrix.profilers.common.amd.columns import (
 )
 from profmatrix.profilers.common.amd.events import Events
 from profmatrix.profilers.common.amd.origins import Origin, place_origins
+from profmatrix.profilers.common.amd.rocprof_v1 import COPY_NAME, NO_KERNELS
 from profmatrix.profilers.common.delimited import Column, Header, key, read_batches
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.common.sqlite import SqliteFile, is_sqlite, open_sqlite
-from profmatrix.profilers.rocprof_legacy.files import COPY_NAME, NO_KERNELS, header_of, stem_of
+from profmatrix.profilers.rocprof_legacy.files import header_of, stem_of
 from profmatrix.store.batches import Batch, batches_of, finding
 from profmatrix.store.schema import quoted_name
 
