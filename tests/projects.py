@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -77,12 +78,12 @@ class Project:
 
     def measure(self, **request):
         """The campaign's steps without Snakemake's start-up. Returns `starts()`."""
+        from profmatrix.campaign.direct import run_directly
         from profmatrix.campaign.request import Request
         from profmatrix.config.loader import load_campaign
-        from profmatrix.dag import steps
 
         campaign = load_campaign(self.save())
-        steps.run_all(Request(campaign=campaign, results=self.cli.results, **request))
+        run_directly(Request(campaign=campaign, results=self.cli.results, **request))
         return self.starts()
 
     def start_campaign(self, *args):
@@ -96,6 +97,8 @@ class Project:
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
+            # A shell's background job ignores SIGINT, and would hand that down.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         return self._started
 

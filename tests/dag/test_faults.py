@@ -63,7 +63,7 @@ def test_a_kill_at_any_other_stage_costs_no_run(project, stage):
     campaign = project.start_campaign()
 
     # The shell opens a job's log just before the job starts.
-    wait_until(lambda: any(project.cli.results.glob(f"work/campaigns/*/logs/{stage}*.log")))
+    wait_until(lambda: any(project.cli.results.glob(f"work/dag/logs/{stage}*.log")))
     kill_everything(project, campaign)
     campaign.communicate(timeout=60)
     project.campaign()

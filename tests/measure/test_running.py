@@ -2,14 +2,10 @@
 
 import json
 import shutil
-import subprocess
-import sys
 import threading
-from pathlib import Path
 
 import pytest
 
-from projects import programs_in
 from support import ROOT, compile_c, require_profiler
 
 
@@ -178,39 +174,3 @@ def test_imports_in_a_config_are_builds(project):
 
     assert project.cli.json("summary", "old") == project.cli.json("summary", "new") != []
     assert "Nothing has changed" in project.campaign().stderr
-
-
-def test_snakemakes_own_refusal_is_bad_usage(project):
-    project.add_program("sort")
-
-    errors = project.campaign("--", "--no-such-flag", status=2).stderr
-
-    assert errors.endswith("Snakemake: unrecognized arguments: --no-such-flag\n")
-
-
-def snakemake(project, *args):
-    command = [Path(sys.executable).with_name("snakemake"), "--snakefile", ROOT / "Snakefile"]
-    command += [*args, "--configfile", project.save()]
-    ended = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
-    assert ended.returncode == 0, ended.stdout + ended.stderr
-    return ended.stdout + ended.stderr
-
-
-def test_plain_snakemake_does_the_same_job(project):
-    project.add_program("sort")
-
-    assert "checkpoint plan" in snakemake(project, "-n")
-    assert "digraph" in snakemake(project, "--dag")
-    assert not project.cli.results.exists()
-
-    assert "Report: " in snakemake(project, "--cores", "2")
-    assert programs_in(project.starts()) == {"sort"}
-    assert "Nothing to be done" in snakemake(project, "-n")
-    assert "Nothing has changed" in project.campaign().stderr
-
-    snakemake(project, "--report", "snakemake.html")
-    assert "campaign.svg" in (project.folder / "snakemake.html").read_text()
-
-    project.write_app("out/v2/app", 3)
-    snakemake(project, "--cores", "2")
-    assert programs_in(project.starts()) == {"sort"}

@@ -1,7 +1,7 @@
 """Which build is slower, by how much, and which function or kernel is to blame?
 
 The public Python interface is `open`, the `sql` and `close` methods of what it returns,
-and `InputError`.
+`InputError` and `SNAKEFILE`.
 """
 
 from __future__ import annotations
@@ -10,13 +10,16 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from profmatrix.dag.shipped import pipeline_root
 from profmatrix.errors import InputError
 from profmatrix.version import __version__
 
 if TYPE_CHECKING:
     from profmatrix.store.database import Database
 
-__all__ = ["InputError", "__version__", "open"]
+__all__ = ["SNAKEFILE", "InputError", "__version__", "open"]
+
+SNAKEFILE = str(pipeline_root() / "Snakefile")
 
 
 def open(results: str | os.PathLike[str] = "results") -> Database:

@@ -1,14 +1,16 @@
 # A build that fails is a result, not a failed job.
 rule build:
+    input:
+        PIPELINE.trigger,
     output:
-        f"{ATTEMPT}/builds/{{build}}.json",
+        f"{WORK}/builds/{{build}}.json",
     log:
-        f"{ATTEMPT}/logs/build-{{build}}.log",
+        f"{WORK}/logs/build-{{build}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=PIPELINE.step,
-        attempt=lambda wildcards: ATTEMPT,
+        results=lambda wildcards: PIPELINE.folder,
     shell:
-        "{params.step} build {params.attempt:q} {wildcards.build:q} 2> {log:q}"
+        "{params.step} build {params.results:q} {wildcards.build:q} 2> {log:q}"

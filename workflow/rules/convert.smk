@@ -3,14 +3,14 @@ rule convert:
     input:
         measured_batches,
     output:
-        f"{ATTEMPT}/converted/{{part}}.json",
+        f"{WORK}/converted/{{part}}.json",
     log:
-        f"{ATTEMPT}/logs/convert-{{part}}.log",
+        f"{WORK}/logs/convert-{{part}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=PIPELINE.step,
-        attempt=lambda wildcards: ATTEMPT,
+        results=lambda wildcards: PIPELINE.folder,
     shell:
-        "{params.step} convert {params.attempt:q} {wildcards.part} 2> {log:q}"
+        "{params.step} convert {params.results:q} {wildcards.part} 2> {log:q}"

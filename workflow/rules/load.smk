@@ -1,16 +1,19 @@
-# The only job that writes results.duckdb. That is no output, or Snakemake would delete it first.
+# The record, the database and the tables. The last database is kept, to copy unchanged rows from.
 rule load:
     input:
+        rules.plan.output,
         converted_parts,
     output:
-        f"{ATTEMPT}/loaded.json",
+        *PIPELINE.tables,
+        database=update(f"{RESULTS}/results.duckdb"),
+        loaded=f"{WORK}/loaded.json",
     log:
-        f"{ATTEMPT}/logs/load.log",
+        f"{WORK}/logs/load.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=PIPELINE.step,
-        attempt=lambda wildcards: ATTEMPT,
+        results=lambda wildcards: PIPELINE.folder,
     shell:
-        "{params.step} load {params.attempt:q} 2> {log:q}"
+        "{params.step} load {params.results:q} 2> {log:q}"

@@ -3,9 +3,9 @@ rule measure:
     input:
         rules.plan.output,
     output:
-        f"{ATTEMPT}/measured/{{batch}}.json",
+        f"{WORK}/measured/{{batch}}.json",
     log:
-        f"{ATTEMPT}/logs/measure-{{batch}}.log",
+        f"{WORK}/logs/measure-{{batch}}.log",
     conda:
         ENVIRONMENT
     threads: PIPELINE.threads
@@ -13,6 +13,6 @@ rule measure:
         **PIPELINE.resources(),
     params:
         step=PIPELINE.step,
-        attempt=lambda wildcards: ATTEMPT,
+        results=lambda wildcards: PIPELINE.folder,
     shell:
-        "{params.step} measure {params.attempt:q} {wildcards.batch} 2> {log:q}"
+        "{params.step} measure {params.results:q} {wildcards.batch} 2> {log:q}"

@@ -1,43 +1,41 @@
 # The report, and a timeline for the campaign and for each trace.
 rule render:
     input:
-        rules.load.output,
+        rules.load.output.loaded,
     output:
         html=report(f"{RESULTS}/report.html", category="Verdicts"),
         timeline=f"{RESULTS}/timelines/campaign.svg",
-        # A copy, since Snakemake empties an output folder before the job. It also marks this
-        # attempt as rendered: the other two outlive an attempt, and would make a new one look finished.
+        rendered=f"{WORK}/rendered.json",
         timelines=report(
-            directory(f"{ATTEMPT}/timelines"),
+            directory(f"{WORK}/timelines"),
             patterns=["{name}.svg"],
             category="Timelines",
         ),
     log:
-        f"{ATTEMPT}/logs/render.log",
+        f"{WORK}/logs/render.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=PIPELINE.step,
-        attempt=lambda wildcards: ATTEMPT,
+        results=lambda wildcards: PIPELINE.folder,
     shell:
-        "{params.step} render {params.attempt:q} 2> {log:q}"
-        ' && cp -R "$(dirname {output.timeline:q})" {output.timelines:q}'
+        "{params.step} render {params.results:q} 2> {log:q}"
 
 
 # Prints the verdicts, and fails if a build or a run did.
 rule check:
     input:
-        rules.render.output,
+        rules.render.output.rendered,
     output:
-        touch(f"{ATTEMPT}/checked"),
+        touch(f"{WORK}/checked"),
     log:
-        f"{ATTEMPT}/logs/check.log",
+        f"{WORK}/logs/check.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
         step=PIPELINE.step,
-        attempt=lambda wildcards: ATTEMPT,
+        results=lambda wildcards: PIPELINE.folder,
     shell:
-        "{params.step} check {params.attempt:q} 2>&1 | tee {log:q}"
+        "{params.step} check {params.results:q} 2>&1 | tee {log:q}"

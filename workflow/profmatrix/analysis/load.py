@@ -22,7 +22,7 @@ from profmatrix.version import __version__
 
 def open_database(folder: ResultsFolder, *, reload: bool = False) -> Database:
     """The folder's database, made again first if it is missing, damaged or out of date."""
-    state = _state(folder)
+    state = database_state(folder)
     intact = _is_intact(folder)
     if intact and not reload and (database := _open_if_current(folder, state)):
         return database
@@ -78,7 +78,7 @@ def _attached(path: Path, *, read_only: bool) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def _state(folder: ResultsFolder) -> str:
+def database_state(folder: ResultsFolder) -> str:
     digest = hashlib.sha256(_code_version().encode())
     for path in record_paths(folder):
         digest.update(f"{path.name} {path.stat().st_size}".encode())

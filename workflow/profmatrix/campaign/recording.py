@@ -1,4 +1,4 @@
-"""A campaign's record: drafted with the plan, and saved once its runs exist."""
+"""A campaign's record: drafted with the plan, before its runs exist."""
 
 from __future__ import annotations
 

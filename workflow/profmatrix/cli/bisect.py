@@ -54,8 +54,8 @@ class _Trials:
 
     def wall_times(self, good: str, other: str, profilers: dict | None = None) -> list[Row]:
         """A row for each cell that got a verdict; InputError says why none did."""
+        from profmatrix.campaign.direct import run_directly
         from profmatrix.config import git
-        from profmatrix.dag import steps
 
         builds = {
             f"bisect-{commit[:10]}": self._recipe.model_copy(
@@ -68,7 +68,7 @@ class _Trials:
         campaign = self._request.campaign.model_copy(
             update={**settings, "name": f"bisect {self._name}", "programs": {self._name: program}}
         )
-        values = {"id": steps.run_all(self._request.model_copy(update={"campaign": campaign}))}
+        values = {"id": run_directly(self._request.model_copy(update={"campaign": campaign}))}
         with open_results(self._request.results) as database:
             for build in database.rows(_FAILED_BUILDS, values):
                 raise _NoVerdict(f"{build['commit'][:10]} does not build: {build['message']}")

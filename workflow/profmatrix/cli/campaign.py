@@ -13,7 +13,7 @@ from profmatrix.cli.common import default_config, format_option, note, results_o
 
 if TYPE_CHECKING:
     from profmatrix.campaign.request import Request
-    from profmatrix.dag.attempt import Attempt
+    from profmatrix.dag.folder import DagFolder
     from profmatrix.dag.survey import Survey
 
 _EXTRA = "snakemake_args"
@@ -62,8 +62,9 @@ def command(
     """
     from profmatrix.campaign.request import Request
     from profmatrix.config.loader import load_campaign
-    from profmatrix.dag.attempt import Attempt
-    from profmatrix.dag.survey import survey
+    from profmatrix.dag.finished import is_rendered
+    from profmatrix.dag.folder import DagFolder
+    from profmatrix.dag.survey import started, survey
 
     executor = None if executor == "local" else executor
     request = Request(
@@ -75,43 +76,45 @@ def command(
         cluster=executor is not None,
         cores=cores or len(os.sched_getaffinity(0)),
     )
-    found, extra = survey(request), context.meta[_EXTRA]
     if dry_run:
-        _print_survey(request, found, output_format)
+        _print_survey(request, survey(request), output_format)
         return 0
-    attempt = found.finished_attempt or Attempt.new(request.folder)
-    with attempt.started(request):
-        if found.finished_attempt and not extra:
-            found.mark_used()
+    dag, extra = DagFolder(request.folder), context.meta[_EXTRA]
+    with started(request) as found:
+        if not is_rendered(dag):
+            dag.path("rendered").unlink(missing_ok=True)
+        targets = [dag.path("rendered"), dag.results.database, *dag.results.table_files.values()]
+        if found.is_current and not extra and all(map(Path.exists, targets)):
             note("Nothing has changed, so nothing was run.")
-        elif (status := _run(attempt, request, found, executor, extra)) is not None:
+        elif (status := _run(dag, request, found, executor, extra)) is not None:
             return status
 
         from profmatrix.cli.outcome import print_outcome
 
-        return print_outcome(attempt, only, output_format, fail_on_regression)
+        record_id = dag.read("loaded")["record_id"]
+        return print_outcome(dag.results, record_id, only, output_format, fail_on_regression)
 
 
 def _run(
-    attempt: Attempt, request: Request, found: Survey, executor: str | None, extra: Sequence[str]
+    dag: DagFolder, request: Request, found: Survey, executor: str | None, extra: Sequence[str]
 ) -> int | None:
     """An exit status, unless the campaign ran to its end."""
     from profmatrix.cli.progress import shown_progress
     from profmatrix.dag.engine import executors_reasons, log_file, run_snakemake, usage_error
     from profmatrix.store.files import file_tail
 
-    with shown_progress(attempt, has_builds=bool(found.to_build)):
-        status, printed = run_snakemake(attempt, request.cores, executor, extra)
+    with shown_progress(dag, has_builds=bool(found.to_build)):
+        status, printed = run_snakemake(dag, request.cores, executor, extra)
     if status == 0:
         click.echo(printed, nl=False)
-        return 0 if printed or not attempt.has("loaded") else None
-    if message := file_tail(attempt.error_file) or usage_error(attempt):
+        return 0 if printed or not dag.has("loaded") else None
+    if message := file_tail(dag.error_file) or usage_error(dag):
         note(message)
         return 2
-    reasons = executors_reasons(attempt)
+    reasons = executors_reasons(dag)
     for reason in reasons:
         note(reason)
-    logs = [*([] if reasons else [log_file(attempt)]), *attempt.root.glob("logs/*.log")]
+    logs = [*([] if reasons else [log_file(dag)]), *dag.root.glob("logs/*.log")]
     for log in logs:
         if end := file_tail(log).strip().splitlines()[-15:]:
             note("\n".join([f"The end of {log}:", *end]))

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from profmatrix.analysis.load import open_database
 from profmatrix.cli.common import note
-from profmatrix.dag.attempt import Attempt
 from profmatrix.render.names import params_label
 from profmatrix.render.tables import Column, print_table
 from profmatrix.render.verdicts import has_regression, print_verdicts
 from profmatrix.store.database import Database, Row
+from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.runs import failure_output
 
 _MOST_FAILURES = 10
@@ -18,14 +18,18 @@ _STDERR_LINES = 5
 
 
 def print_outcome(
-    attempt: Attempt, only: Sequence[str], output_format: str, fail_on_regression: bool
+    folder: ResultsFolder,
+    record_id: str,
+    only: Sequence[str],
+    output_format: str,
+    fail_on_regression: bool,
 ) -> int:
-    values = {"record": attempt.read("loaded")["record_id"]}
+    values = {"record": record_id}
 
     def selected(query: str) -> list[Row]:
         return [row for row in database.rows(query, values) if not only or row["program"] in only]
 
-    with open_database(attempt.folder) as database:
+    with open_database(folder) as database:
         verdicts = selected("FROM comparisons WHERE record_id = $record ORDER BY rowid")
         if verdicts:
             print_verdicts(verdicts, output_format)
@@ -35,7 +39,7 @@ def print_outcome(
         for build in builds:
             note(f"build {build['build']} failed: {build['message']}")
         failed_runs = _print_troubles(database, selected(_TROUBLED_RUNS))
-    note(f"Report: {attempt.folder.report}")
+    note(f"Report: {folder.report}")
     if builds or failed_runs:
         return 1
     return 3 if fail_on_regression and has_regression(verdicts) else 0

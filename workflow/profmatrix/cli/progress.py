@@ -1,4 +1,4 @@
-"""A campaign's progress, read from its attempt's files."""
+"""A campaign's progress, read from the files that its jobs write."""
 
 from __future__ import annotations
 
@@ -8,22 +8,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from profmatrix.cli.common import note
-from profmatrix.dag.attempt import Attempt
+from profmatrix.dag.folder import DagFolder
 
 _SECONDS_BETWEEN_LOOKS = 0.5  # seldom enough not to disturb the rounds
 Show = Callable[[str, int, int | None], None]
 
 
 @contextmanager
-def shown_progress(attempt: Attempt, has_builds: bool) -> Iterator[None]:
+def shown_progress(dag: DagFolder, has_builds: bool) -> Iterator[None]:
     """A bar on a terminal; elsewhere a line for each stage and each fifth of the measuring."""
     done = threading.Event()
 
     def watch(show: Show) -> None:
         plan = None
         while not done.wait(_SECONDS_BETWEEN_LOOKS):
-            plan = plan or (attempt.read("plan") if attempt.has("plan") else None)
-            measured = attempt.progress_file.stat().st_size if attempt.progress_file.exists() else 0
+            plan = plan or (dag.read("plan") if dag.has("plan") else None)
+            measured = dag.progress_file.stat().st_size if dag.progress_file.exists() else 0
             if plan is None:
                 show("Building" if has_builds else "Planning", 0, None)
             elif measured < plan["tasks"]:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from profmatrix.dag.attempt import Attempt
+from profmatrix.dag.folder import PREPARED, DagFolder
 from profmatrix.dag.shipped import pipeline_root
 from profmatrix.measure.process import Launcher
 from profmatrix.store.files import file_tail
@@ -18,42 +18,42 @@ _SECONDS_TO_CANCEL = {False: 3.0, True: 30.0}  # locally, and on a cluster
 _JOB_MESSAGE = re.compile(r"^    message: (.*(?:\n(?!For further)\S.*)*)", re.MULTILINE)
 
 
-def log_file(attempt: Attempt) -> Path:
-    return attempt.folder.work / "snakemake.log"
+def log_file(dag: DagFolder) -> Path:
+    return dag.results.work / "snakemake.log"
 
 
-def usage_error(attempt: Attempt) -> str | None:
-    found = re.search(r"^\S+: error: (.*)\Z", file_tail(log_file(attempt)).strip(), re.MULTILINE)
+def usage_error(dag: DagFolder) -> str | None:
+    found = re.search(r"^\S+: error: (.*)\Z", file_tail(log_file(dag)).strip(), re.MULTILINE)
     return f"Snakemake: {found[1]}" if found else None
 
 
-def executors_reasons(attempt: Attempt) -> list[str]:
+def executors_reasons(dag: DagFolder) -> list[str]:
     """Why the cluster refused or ended jobs, in its own words."""
-    found = _JOB_MESSAGE.findall(file_tail(log_file(attempt), 1 << 20))
+    found = _JOB_MESSAGE.findall(file_tail(log_file(dag), 1 << 20))
     return list(dict.fromkeys(message for message in found if message != "None"))[:5]
 
 
 def run_snakemake(
-    attempt: Attempt, cores: int, executor: str | None, extra: Sequence[str]
+    dag: DagFolder, cores: int, executor: str | None, extra: Sequence[str]
 ) -> tuple[int, str]:
     """Its exit status and its stdout. Snakemake and its jobs end when this process does."""
     root, cluster = pipeline_root(), executor is not None
     profile = root / ("workflow/profiles/slurm" if executor == "slurm" else "profiles/default")
     argv = [
-        *(sys.executable, "-P", "-m", "snakemake", "render"),
+        *(sys.executable, "-P", "-m", "snakemake", "load", "render"),
         *("--snakefile", str(root / "Snakefile"), "--workflow-profile", str(profile)),
         *(("--executor", executor, "--jobs", "64") if executor else ()),
         *("--local-cores" if cluster else "--cores", str(cores)),
         *extra,
     ]
-    stdout = attempt.root / "stdout"
+    stdout = dag.root / "stdout"
     with Launcher() as launcher:
         ending = launcher.run(
             argv,
-            env=os.environ,
-            cwd=attempt.root.parent,
+            env={**os.environ, PREPARED: str(dag.results.root)},
+            cwd=dag.root.parent,
             stdout=stdout,
-            stderr=log_file(attempt),
+            stderr=log_file(dag),
             stop_signal=signal.SIGINT,
             grace=_SECONDS_TO_CANCEL[cluster],
         )

@@ -1,33 +1,39 @@
-"""Remembers the last attempt that ran to its end, so that the same one need not start."""
+"""Whether what the DAG last wrote still stands. Snakemake sees only what is missing or older."""
 
 from __future__ import annotations
 
-from profmatrix.dag.attempt import Attempt
+from collections.abc import Iterable
+from pathlib import Path
+
+from profmatrix.dag.folder import DagFolder
 from profmatrix.errors import InputError
-from profmatrix.store.files import file_signature, read_json, write_json
-from profmatrix.store.folder import ResultsFolder
-from profmatrix.store.records import Record, read_record, record_path, record_paths
-from profmatrix.version import __version__
+from profmatrix.store.files import file_signature, read_json_or_empty
+from profmatrix.store.records import Record, read_record, record_paths
 
 
-def _outputs(folder: ResultsFolder) -> list[object]:
-    made = [folder.database, folder.report, *sorted(folder.timelines.glob("*.svg"))]
-    return [__version__, [path.name for path in record_paths(folder)], *map(file_signature, made)]
+def signatures(paths: Iterable[Path]) -> dict[str, list[int]]:
+    return {path.name: file_signature(path) for path in paths if path.exists()}
 
 
-def mark_finished(attempt: Attempt) -> None:
-    content = {"attempt": attempt.root.name, "outputs": _outputs(attempt.folder)}
-    write_json(attempt.folder.work / "finished.json", content)
+def rendered_files(dag: DagFolder) -> list[Path]:
+    return [dag.results.report, *dag.results.timelines.glob("*.svg")]
 
 
-def finished_attempt(folder: ResultsFolder, wanted: Record) -> Attempt | None:
-    """The last attempt, if it gave this very record and nothing has changed since."""
+def is_loaded(dag: DagFolder, wanted: Record) -> bool:
+    """Whether the tables are of this very record. One that is missing is left to Snakemake."""
+    from profmatrix.analysis.load import database_state
+
+    folder, loaded = dag.results, read_json_or_empty(dag.path("loaded"))
+    if not dag.has("attempt") or loaded.get("state") != database_state(folder):
+        return False
     try:
-        last = read_json(folder.work / "finished.json")
-        attempt = Attempt(folder.work / "campaigns" / last["attempt"])
-        record = read_record(record_path(folder, attempt.read("loaded")["record_id"]))
-        is_latest = record_paths(folder)[-1].stem == record.record_id
-        is_same = is_latest and record == wanted and last["outputs"] == _outputs(folder)
-        return attempt if is_same else None
-    except (OSError, InputError):
-        return None
+        record = read_record(record_paths(folder)[-1])
+    except (IndexError, InputError):
+        return False
+    tables = signatures(folder.table_files.values())
+    is_whole = all(loaded["tables"].get(name) == found for name, found in tables.items())
+    return is_whole and record.record_id == loaded["record_id"] and record == wanted
+
+
+def is_rendered(dag: DagFolder) -> bool:
+    return read_json_or_empty(dag.path("rendered")).get("files") == signatures(rendered_files(dag))

@@ -1,4 +1,4 @@
-"""What the Snakefile asks of the package: its attempt, its builds and its batches."""
+"""What the Snakefile asks of the package: its paths, what is out of date, and its batches."""
 
 from __future__ import annotations
 
@@ -7,71 +7,106 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import cache
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from snakemake.io import ancient
 
 from profmatrix.campaign.request import Request
-from profmatrix.dag import attempt as attempts
-from profmatrix.dag.attempt import Attempt
-from profmatrix.dag.shipped import default_config
+from profmatrix.dag.folder import PREPARED, DagFolder
+from profmatrix.dag.shipped import default_config, pipeline_root
 from profmatrix.errors import InputError
+from profmatrix.store.folder import TABLE_FILES, ResultsFolder
+
+if TYPE_CHECKING:
+    from profmatrix.dag.survey import Survey
+
+_KEYS = ("campaign", "results", "only", "remeasure", "rebuild")
 
 
 class Pipeline:
-    """Under `profmatrix campaign`, and on cluster nodes, the attempt has been started already."""
+    """A module has no `onstart`, so the campaign starts when Snakemake first asks for `trigger`."""
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self._workflow = workflow
-        self._is_started = attempts.VARIABLE in os.environ
-        try:
-            if self._is_started:
-                self._attempt = Attempt(Path(os.environ[attempts.VARIABLE]))
-                self._request = self._attempt.request()
-            else:
-                from profmatrix.dag.survey import survey
-
-                self._request = _request_of(workflow, config)
-                finished = survey(self._request).finished_attempt
-                self._attempt = finished or Attempt.new(self._request.folder)
-        except InputError as error:
-            _refuse(error)
-        self.results = os.path.relpath(self._request.results)
-        self.attempt = os.path.relpath(self._attempt.root)
-        self.builds = self._request.campaign.to_make()
+        self._held = ExitStack()
+        atexit.register(self._held.close)
+        prepared = os.environ.get(PREPARED)
+        given = config.get("results") or os.environ.get("PROFMATRIX_RESULTS") or "results"
+        self.results = os.path.relpath(prepared) if prepared else os.path.normpath(str(given))
+        # A module's `prefix` moves the rules' files.
+        self.folder = str(workflow.modifier.modify_path(self.results, "output"))
+        self._dag = DagFolder(ResultsFolder(Path(self.folder).resolve()))
+        self._is_prepared = bool(prepared) or not workflow.is_main_process
+        self._request = None
+        with _refusals():
+            if not self._is_prepared:
+                self._request = _request_of(workflow, config, self._dag.results.root)
+            elif self._dag.has("request"):
+                self._request = self._dag.request()
+        self.builds = self._request.campaign.to_make() if self._request else []
+        self.tables = [f"{self.results}/tables/{name}.parquet" for name in TABLE_FILES]
+        self.environment = str(pipeline_root() / "environment.yml")
         self.step = f"{shlex.quote(sys.executable)} -P -m profmatrix.cli.step"
-        self._plan = cache(lambda: self._attempt.read("plan"))
 
-    def start(self) -> None:
-        """Dry runs never get here, so they lock and write nothing."""
-        _choose_status_command(self._workflow.executor_settings)
-        if not self._is_started:
-            held = ExitStack()
-            atexit.register(held.close)
-            try:
-                held.enter_context(self._attempt.started(self._request))
-            except InputError as error:
-                _refuse(error)
+    def trigger(self, wildcards: Any) -> list[str]:
+        """An input that is newer than every output if this build, or else the plan, is stale."""
+        attempt, found = f"{self.results}/work/dag/attempt.json", self._survey
+        build = wildcards.get("build")
+        if found is None:
+            return [ancient(attempt) if build else attempt]
+        if build not in found.to_build if build else found.is_current:
+            return [ancient(attempt)] if self._dag.has("attempt") else []
+        return [attempt if self._is_executing else self._stand_in]
+
+    @property
+    def _is_executing(self) -> bool:
+        workflow = self._workflow
+        return workflow.executor_plugin is not None and not (workflow.dryrun or workflow.touch)
+
+    @cached_property
+    def _survey(self) -> Survey | None:
+        """None where another process has made it."""
+        if self._is_executing:
+            _choose_status_command(self._workflow.executor_settings)
+        if self._is_prepared or self._request is None:
+            return None
+        from profmatrix.dag.survey import started, survey
+
+        with _refusals():
+            if not self._is_executing:
+                return survey(self._request)
+            found = self._held.enter_context(started(self._request))
+        if not found.is_current:
+            self._workflow.iocache.deactivate()  # it may have listed the folder as it was
+        return found
+
+    @cached_property
+    def _stand_in(self) -> str:
+        """For attempt.json in a dry run, which leaves the results folder alone."""
+        return self._held.enter_context(tempfile.NamedTemporaryFile(prefix="changed-")).name
 
     def batches(self) -> range:
-        return range(len(self._plan()["batches"]))
+        return range(len(self._dag.read("plan")["batches"]))
 
     def conversions(self) -> range:
-        return range(self._plan()["conversions"])
+        return range(self._dag.read("plan")["conversions"])
 
     def threads(self, wildcards: Any) -> int:
-        """Timing takes every core, so that nothing else of ours runs beside it."""
-        is_alone = self._batch(wildcards)["alone"] and not self._request.cluster
-        return self._workflow.cores if is_alone else 1
+        """Timing takes every core, so that nothing else of the workflow runs beside it."""
+        is_local = self._request and not self._request.cluster
+        return self._workflow.cores if is_local and self._batch(wildcards)["alone"] else 1
 
     def _batch(self, wildcards: Any) -> Any:
-        return self._plan()["batches"][int(wildcards.batch)]
+        return self._dag.read("plan")["batches"][int(wildcards.batch)]
 
     def resources(self) -> dict[str, Callable[[Any], Any]]:
         """Only those that a program sets, so that the profile's defaults hold for the rest."""
-        if not self._request.cluster:
+        if not (self._request and self._request.cluster):
             return {}
         from profmatrix.campaign.batching import slurm_resource_names
 
@@ -85,27 +120,34 @@ class Pipeline:
         return {**named, "mpi": lambda wildcards: ""}
 
 
-def _request_of(workflow: Any, config: dict[str, Any]) -> Request:
-    """The file is parsed anew: Snakemake's `config` has lost its lines, and made 3.10 into 3.1."""
+def _request_of(workflow: Any, config: dict[str, Any], results: Path) -> Request:
     from profmatrix.config.loader import load_campaign
 
-    files = list(workflow.overwrite_configfiles or [default_config()])
-    if len(files) > 1:
-        raise InputError("give one --configfile; campaigns are not merged")
-    known = ("results", "only", "remeasure", "rebuild")
-    for key in set(workflow.config_settings.config) - set(known):
-        hint = f"It takes {', '.join(known)}; the rest belongs in the file."
-        raise InputError(f"--config cannot set {key}", hint=hint)
-    results = config.get("results") or os.environ.get("PROFMATRIX_RESULTS") or "results"
     return Request(
-        campaign=load_campaign(Path(files[0])),
-        results=Path(str(results)).resolve(),
+        campaign=load_campaign(_config_file(workflow, config)),
+        results=results,
         only=str(config["only"]).split(",") if "only" in config else [],
         remeasure=config.get("remeasure", False),
         rebuild=config.get("rebuild", False),
         cluster=workflow.resource_settings.nodes is not None,
         cores=min(workflow.resource_settings.cores or 1, len(os.sched_getaffinity(0))),
     )
+
+
+def _config_file(workflow: Any, config: dict[str, Any]) -> Path:
+    """It is parsed anew: Snakemake's `config` has lost its lines, and made 3.10 into 3.1."""
+    if Path(str(workflow.main_snakefile)).resolve() != pipeline_root() / "Snakefile":
+        if "campaign" not in config:
+            hint = 'Give it config: {"campaign": "campaign.yaml", "results": "results"}.'
+            raise InputError("the profmatrix module names no campaign", hint=hint)
+        return Path(str(config["campaign"]))
+    for key in set(workflow.config_settings.config) - set(_KEYS):
+        hint = f"It takes {', '.join(_KEYS)}; the rest belongs in the file."
+        raise InputError(f"--config cannot set {key}", hint=hint)
+    files = [*(workflow.overwrite_configfiles or ()), *filter(None, [config.get("campaign")])]
+    if len(files) > 1:
+        raise InputError("give one --configfile; campaigns are not merged")
+    return Path(str(files[0])) if files else default_config()
 
 
 def _choose_status_command(settings: Any) -> None:
@@ -116,6 +158,10 @@ def _choose_status_command(settings: Any) -> None:
             settings.status_command = "squeue"
 
 
-def _refuse(error: InputError) -> None:
-    print(error, file=sys.stderr)
-    raise SystemExit(2)
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        print(error, file=sys.stderr)
+        raise SystemExit(2) from None

@@ -1,39 +1,31 @@
-"""What a campaign would do, found out without writing or running anything."""
+"""What a campaign would do, found out without writing or running anything; and its start."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from profmatrix.builds.builder import Builder, Built, mark_used
-from profmatrix.campaign.imports import Importer
-from profmatrix.campaign.planning import Pending, Plan, make_plan
-from profmatrix.campaign.recording import draft_record
+from profmatrix.builds.builder import Built, mark_used
+from profmatrix.campaign.making import Made, Maker
+from profmatrix.campaign.planning import Pending, Plan
 from profmatrix.campaign.request import Request
 from profmatrix.config.options import known_profiler
-from profmatrix.dag.attempt import Attempt
-from profmatrix.dag.finished import finished_attempt
-from profmatrix.keys.files import kept_digests
+from profmatrix.dag.finished import is_loaded
+from profmatrix.dag.folder import DagFolder
 from profmatrix.keys.stored import StoredRuns
 from profmatrix.measure.machine import users_environment
 from profmatrix.store.folder import ResultsFolder
+from profmatrix.store.locks import sole_campaign
 from profmatrix.store.records import confirm_record, read_records
 
 
 @dataclass
 class Survey:
+    made: Made
     to_build: list[str]
     plan: Plan  # of the builds that exist
-    finished_attempt: Attempt | None  # where nothing at all is left to do
-    built: list[Built] = field(default_factory=list)
-
-    def mark_used(self) -> None:
-        """What a campaign has just found current is not old, though nothing was run."""
-        assert self.finished_attempt
-        confirm_record(
-            self.finished_attempt.folder, self.finished_attempt.read("loaded")["record_id"]
-        )
-        for each in self.built:
-            mark_used(self.finished_attempt.folder, each)
+    is_current: bool  # the tables hold what this campaign would find
 
     @property
     def pending(self) -> list[Pending]:
@@ -49,27 +41,33 @@ class Survey:
 
 def survey(request: Request) -> Survey:
     """Raises what is wrong with the builds that exist, such as a missing executable."""
-    campaign, folder = request.campaign, request.folder
-    if folder.exists():
-        ResultsFolder.existing(folder.root)
-    digests, environment = kept_digests(folder), users_environment()
-    built, imported, to_build = {}, {}, []
-    for name, build in campaign.builds.items():
-        current = Builder(campaign, name, folder, digests, environment).current()
-        if current and (build.path or not request.rebuild):
-            built[name] = current
+    if request.folder.exists():
+        ResultsFolder.existing(request.results)
+    maker, names = Maker(request, users_environment()), request.campaign.to_make()
+    made = {name: found for name in names if (found := maker.current(name))}
+    to_build, plan = [name for name in names if name not in made], maker.plan(made)
+    has_work = to_build or plan.pending or plan.to_convert
+    is_current = not has_work and is_loaded(DagFolder(request.folder), maker.record(made, plan))
+    return Survey(made, to_build, plan, is_current)
+
+
+@contextmanager
+def started(request: Request) -> Iterator[Survey]:
+    """Hold the results folder, and leave in it what the DAG's jobs start from."""
+    # A config that is refused leaves no folder behind.
+    found = None if request.folder.exists() else survey(request)
+    folder = ResultsFolder.create(request.results)
+    with sole_campaign(folder):
+        found, dag = found or survey(request), DagFolder(folder)
+        # What a campaign has found current is not old, though nothing was run.
+        for name in found.made.keys() & request.campaign.builds.keys():
+            mark_used(folder, Built(**found.made[name]))
+        if found.is_current:
+            confirm_record(folder, dag.read("loaded")["record_id"])
         else:
-            to_build.append(name)
-    for name in campaign.imports:
-        if runs := Importer(request, name, digests).current():
-            imported[name] = runs
-        else:
-            to_build.append(name)
-    plan = make_plan(request, built, digests, environment)
-    if to_build or plan.pending or plan.to_convert:
-        return Survey(to_build, plan, None)
-    finished = finished_attempt(folder, draft_record(campaign, built, imported, plan))
-    return Survey([], plan, finished, list(built.values()))
+            dag.renew(found.made)
+        dag.keep_request(request)
+        yield found
 
 
 class Reasons:

@@ -84,14 +84,14 @@ def remove_raw_files(folder: ResultsFolder, names: Collection[str], cutoff: str 
 
 def remove_everything(folder: ResultsFolder) -> int:
     freed = sum(map(_remove, record_paths(folder))) + _remove_runs(folder, folder.run_ids())
-    for name in ("campaigns", "drafts", "snakemake.log", "digests.json", "finished.json"):
+    for name in ("dag", "campaigns", "drafts", "snakemake.log", "digests.json", "finished.json"):
         freed += _remove(folder.work / name)
     return freed + remove_built_folders(folder) + remove_rendered(folder) + _remove(folder.database)
 
 
 def remove_rendered(folder: ResultsFolder) -> int:
     timelines = [path for path in folder.timelines.glob("*") if _OUR_TIMELINE.fullmatch(path.name)]
-    return sum(map(_remove, [folder.report, *timelines]))
+    return sum(map(_remove, [folder.report, *timelines, *folder.table_files.values()]))
 
 
 def _without(record: Record, names: Collection[str]) -> Record:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -89,6 +90,12 @@ class Database:
         cursor = self.execute(query, values, runs)
         names = [column[0] for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+    def write_parquet(self, table: str, path: Path) -> None:
+        path.parent.mkdir(exist_ok=True)
+        draft = path.with_name(f".{path.name}")
+        self.connection.table(table).write_parquet(str(draft))
+        draft.replace(path)
 
     def _point_view(self, table: str, runs: frozenset[str] | None) -> None:
         if table in self._view_runs and self._view_runs[table] == runs:

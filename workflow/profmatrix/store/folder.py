@@ -13,6 +13,7 @@ from profmatrix.store.files import read_json, write_json
 
 FORMAT_VERSION = 1
 FORMAT_FILE = "profmatrix.json"
+TABLE_FILES = ("builds", "cells", "runs", "measurements", "comparisons")
 NAME_RULE = "letters, digits, '.', '-' and '_', at most 128, not starting with '.' or '-'"
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,127}")
 _RUN_ID = re.compile(r"[0-9a-f]{20}-[0-9a-f]{15}")
@@ -101,6 +102,11 @@ class ResultsFolder:
     @property
     def database(self) -> Path:
         return self.root / "results.duckdb"
+
+    @property
+    def table_files(self) -> dict[str, Path]:
+        """Copies of the database's tables that other workflows' rules can depend on."""
+        return {table: self.root / "tables" / f"{table}.parquet" for table in TABLE_FILES}
 
     @property
     def timelines(self) -> Path:

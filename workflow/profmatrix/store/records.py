@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 import secrets
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from profmatrix.errors import InputError
 from profmatrix.store.files import now, read_json, read_json_or_empty, write_json
 from profmatrix.store.folder import ResultsFolder
+from profmatrix.store.runs import key_of
 
 DEFAULT_THRESHOLD = 0.02
 
@@ -100,6 +102,26 @@ def record_from_json(content: dict[str, Any]) -> Record:
 
 def save_record(folder: ResultsFolder, record: Record) -> None:
     write_json(record_path(folder, record.record_id), record_json(record))
+
+
+def save_campaign(folder: ResultsFolder, draft: Record, new_runs: Iterable[str]) -> str:
+    """Put the new runs in place of their keys, and return the record's id.
+
+    A campaign that found what the last one found adds no record.
+    """
+    made = {key_of(run_id): run_id for run_id in new_runs}
+    for cell in draft.cells:
+        cell.run_id = made.get(cell.run_id, cell.run_id)
+    for pair in draft.pairs:
+        pair.baseline_run = made.get(pair.baseline_run, pair.baseline_run)
+        pair.candidate_run = made.get(pair.candidate_run, pair.candidate_run)
+    for path in record_paths(folder)[-1:]:
+        if (last := read_record(path)) == draft:
+            confirm_record(folder, last.record_id)
+            return last.record_id
+    record = replace(draft, created_at=now(), record_id="")
+    save_record(folder, record)
+    return record.record_id
 
 
 def confirm_record(folder: ResultsFolder, record_id: str) -> None:
