@@ -10,8 +10,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from profmatrix.dag.shipped import pipeline_root
 from profmatrix.errors import InputError
+from profmatrix.shipped import pipeline_root
 from profmatrix.version import __version__
 
 if TYPE_CHECKING:

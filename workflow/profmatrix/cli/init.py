@@ -16,7 +16,7 @@ from profmatrix.errors import InputError
 @results_option
 def command(folder: Path, results: Path) -> None:
     """Write a commented campaign.yaml into FOLDER, with the small C programs that it measures."""
-    from profmatrix.dag.shipped import default_config
+    from profmatrix.shipped import default_config
 
     config = default_config()
     sources = [config, *sorted((config.parent / "examples" / "demo").iterdir())]

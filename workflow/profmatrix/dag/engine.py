@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from profmatrix.dag.folder import PREPARED, DagFolder
-from profmatrix.dag.shipped import pipeline_root
 from profmatrix.measure.process import Launcher
+from profmatrix.shipped import pipeline_root
 from profmatrix.store.files import file_tail
 
 _SECONDS_TO_CANCEL = {False: 3.0, True: 30.0}  # locally, and on a cluster

@@ -18,8 +18,8 @@ from snakemake.io import ancient
 
 from profmatrix.campaign.request import Request
 from profmatrix.dag.folder import PREPARED, DagFolder
-from profmatrix.dag.shipped import default_config, pipeline_root
 from profmatrix.errors import InputError
+from profmatrix.shipped import default_config, pipeline_root
 from profmatrix.store.folder import TABLE_FILES, ResultsFolder
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def pipeline_root() -> Path:
-    package = Path(__file__).resolve().parent.parent
+    package = Path(__file__).resolve().parent
     return package / "pipeline" if (package / "pipeline").is_dir() else package.parent.parent
 
 
