@@ -14,6 +14,7 @@ from rich.cells import cell_len
 from profmatrix.render import units
 from profmatrix.render.names import short_name, short_names
 from profmatrix.render.tables import Column, format_table
+from profmatrix.render.terminal import MOST_DRAWN_ROWS
 
 COLUMNS = [
     Column("name", kind="name"),
@@ -53,6 +54,22 @@ def test_too_many_columns_are_printed_as_blocks_and_lose_nothing():
     row = {f"column_{n}": 2**62 + n for n in range(12)}
     text = format_table([row], [Column(key, kind="raw") for key in row], "table")
     assert [line.split() for line in text.splitlines()] == [[k, str(v)] for k, v in row.items()]
+
+
+def test_brackets_and_colons_are_no_markup():
+    texts = ["[bold]a[/bold]", "[/x]", ":smile:", "\\[b]"]
+    for text in texts:
+        lines = format_table([{text: text}], [Column(text)], "table").splitlines()
+        assert lines[::2] == [text, text]
+
+
+@pytest.mark.parametrize("count", [3, MOST_DRAWN_ROWS + 1])
+def test_numbers_stay_whole_and_right_aligned_beside_long_names(count):
+    rows = [{"name": GEMM.format(n) * 2, "calls": 7 ** (n % 20)} for n in range(count)]
+    text = format_table(rows, [COLUMNS[0], Column("calls", kind="count")], "table")
+    lines = text.splitlines()[-count:]
+    assert [line.split()[-1] for line in lines] == [f"{row['calls']:,}" for row in rows]
+    assert len(set(map(len, lines))) == 1 and len(lines[0]) <= 80
 
 
 @pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
