@@ -12,11 +12,12 @@ from xml.parsers.expat import ErrorString
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.common.symbols import UNKNOWN
+from profmatrix.store.clones import CLONE_SUFFIX
 
 # Valgrind copies arguments and names into the XML as they are.
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 RUNTIME = re.compile(r"(vgpreload_|ld-|lib(c|m|dl|pthread|stdc\+\+|c\+\+(abi)?|gcc_s)[-.])")
-CLONE_SUFFIX = re.compile(r" \[clone [^\]]*\]|(\.(part|isra|constprop|cold|lto_priv)(\.\d+)?)+$")
+CLONE_SUFFIXES = re.compile(f"({CLONE_SUFFIX})+$")
 FRAMES_IN_SIGNATURE = 2
 HIDES_LEAKS = ("--xtree-leak=yes", "--show-leak-kinds=none")
 
@@ -50,7 +51,7 @@ class Error:
     @property
     def signature(self) -> str:
         """Without addresses, lines, sizes, paths and clone names, which change with each build."""
-        names = [CLONE_SUFFIX.sub("", frame.function) for frame in self.own_frames]
+        names = [CLONE_SUFFIXES.sub("", frame.function) for frame in self.own_frames]
         names = names[: names.index("main") + 1] if "main" in names else names
         return f"{self.kind.rstrip('0123456789')}: {' < '.join(names[:FRAMES_IN_SIGNATURE])}"
 

@@ -7,9 +7,7 @@ CREATE OR REPLACE TEMP MACRO symbol(name) AS CASE
     ELSE regexp_replace(
         regexp_replace(
             name,
-            '(''\d+| \[clone [^\]]*\]| \((\.\w+)+\)|::h[0-9a-f]{16}|@@?[A-Z][A-Z_]*[\d.]+'
-            || '|\.(constprop|isra|part|cold|llvm|lto_priv|localalias|__uniq|specialized|kd)'
-            || '(\.\d+)*)+$',
+            '(''\d+|::h[0-9a-f]{16}|@@?[A-Z][A-Z_]*[\d.]+|' || $CLONE_SUFFIX || ')+$',
             ''
         ),
         ' at [^()]*/', ' at ', 'g'

@@ -12,7 +12,7 @@ WITH chosen AS (
     GROUP BY 1, 2
 ), cleaned AS (
     SELECT * REPLACE (list_transform(frames, lambda frame: regexp_replace(
-        frame, '(\.(constprop|isra|part|llvm|lto_priv)\.\d+|\.cold(\.\d+)?)+$', ''
+        frame, '(' || $CLONE_SUFFIX || ')+$', ''
     )) AS frames)
     FROM distinct_stacks
 ), nodes AS (
