@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from profmatrix.analysis.kinds import CALL_KINDS, KINDS, OWN_TABLES
 from profmatrix.analysis.queries import query
 from profmatrix.analysis.summaries import find_origins
 from profmatrix.store.database import Database, Row
 
+LONGEST = query(__file__, "longest_spans")
+LONGEST_PER_LANE = query(__file__, "longest_per_lane")
 _IN_RUNS = """run_id IN (SELECT unnest(from_json($runs, '["VARCHAR"]')))"""
 _ORDER = {"device": "rank, length(device), device", "sm": "sm"}
 
@@ -59,11 +62,20 @@ def summary_rows(
 
 def top_spans(database: Database, run_ids: Sequence[str], kind: str, count: int) -> list[Row]:
     """The `count` longest spans of one kind in all of the runs together, longest first."""
-    database.execute(
-        f"CREATE OR REPLACE TEMP TABLE longest AS {query(__file__, 'top_spans')}",
-        {"kind": kind, "count": count},
-        run_ids,
-    )
+    return _longest(database, run_ids, "FROM spans WHERE kind = $kind", count=count, kind=kind)
+
+
+def top_spans_of_each(database: Database, run_ids: Sequence[str], count: int) -> list[Row]:
+    """The `count` longest of each run and kind, in one scan: a query costs more than a trace."""
+    ids = f"WITH source AS (SELECT *, kind AS lane FROM spans) {LONGEST_PER_LANE}"
+    database.execute(f"CREATE OR REPLACE TEMP TABLE ids AS {ids}", {"count": count}, run_ids)
+    chosen = "FROM spans SEMI JOIN ids USING (run_id, span_id)"
+    return _longest(database, run_ids, chosen, count=None)
+
+
+def _longest(database: Database, run_ids: Sequence[str], source: str, **values: Any) -> list[Row]:
+    longest = f"WITH source AS ({source}) {LONGEST}"
+    database.execute(f"CREATE OR REPLACE TEMP TABLE longest AS {longest}", values, run_ids)
     kinds = {kind for has in kinds_by_run(database, run_ids).values() for kind in has}
     find_origins(database, run_ids, "SELECT run_id, span_id FROM longest", bool(kinds & CALL_KINDS))
     return database.rows(

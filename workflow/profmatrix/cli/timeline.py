@@ -41,9 +41,9 @@ def command(
     results: Path,
 ) -> None:
     """Draw a build's spans as an SVG file. With OTHER, that build goes below, on one scale."""
+    from profmatrix.analysis.exports import runs_with
     from profmatrix.analysis.selection import select_runs
     from profmatrix.render.outputs import run_timelines, write_output
-    from profmatrix.render.timeline.load import runs_with
     from profmatrix.render.timeline.svg import timeline_svg
 
     builds = [name] if other is None else [name, other]

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any
 
-from profmatrix.analysis.kinds import CALL_KINDS
-from profmatrix.analysis.queries import query
-from profmatrix.analysis.summaries import find_origins
+from profmatrix.analysis.breakdown import top_spans_of_each
 from profmatrix.render.report.data import MOST_DETAILED_RUNS, Tables
 from profmatrix.render.timeline.load import load_timeline
 from profmatrix.render.timeline.model import Budget, Timeline
@@ -27,21 +25,12 @@ def load_traces(database: Database, tables: Tables) -> tuple[list[Row], dict[str
     run_ids = [run["run_id"] for run in tables["runs"] if run["run_id"] in pinned]
     if not (run_ids := run_ids[:MOST_DETAILED_RUNS]):
         return [], {}
-    has_calls = any(row["kind"] in CALL_KINDS for row in tables["span_summaries"])
-    longest = _longest(database, run_ids, has_calls)
+    longest = top_spans_of_each(database, run_ids, LONGEST)
     for row in longest:
         pinned[row["run_id"]].add(row["span_id"])
     budget = _ALL_RUNS.shared_by(max(len(run_ids), _FEWEST_SHARES))
     timelines = {run: load_timeline(database, run, budget, pinned[run]) for run in run_ids}
     return longest, {run: packed_timeline(timeline) for run, timeline in timelines.items()}
-
-
-def _longest(database: Database, run_ids: list[str], has_calls: bool) -> list[Row]:
-    """All runs in one scan: a query costs more than a small trace."""
-    ids = f"CREATE OR REPLACE TEMP TABLE longest_ids AS {query(__file__, 'longest_ids')}"
-    database.execute(ids, {"count": LONGEST}, run_ids)
-    find_origins(database, run_ids, "FROM longest_ids", has_calls)
-    return database.rows(query(__file__, "longest"), runs=run_ids)
 
 
 def packed_timeline(timeline: Timeline) -> dict[str, Any]:

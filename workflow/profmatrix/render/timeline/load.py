@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
+from profmatrix.analysis.breakdown import LONGEST, LONGEST_PER_LANE
+from profmatrix.analysis.exports import runs_with as runs_with
 from profmatrix.analysis.queries import query
 from profmatrix.render import units
 from profmatrix.render.names import visible
@@ -15,57 +18,51 @@ from profmatrix.render.timeline.model import FAILED_COLOUR, Bar, Budget, Lane, T
 from profmatrix.store.database import Database, Row
 
 DEEPEST_ROW = 23
-
-
-def runs_with(database: Database, table: str) -> set[str]:
-    """The runs that have rows in a bulk table, found without opening its files."""
-    rows = database.rows(
-        "SELECT run_id FROM internal.parquet_files WHERE table_name = $name", {"name": table}
-    )
-    return {row["run_id"] for row in rows}
+_sql = partial(query, __file__)
 
 
 def load_timeline(
     database: Database, run_id: str | None, budget: Budget, pinned: Collection[int] = ()
 ) -> Timeline:
     """A run's spans or, for None, the current runs themselves. `pinned` spans stay exact."""
-    source = query(__file__, "run_source" if run_id else "campaign_source")
+    source = _sql("run_source" if run_id else "campaign_source")
 
-    def ask(name: str, **values: Any) -> list[Row]:
-        text = source + query(__file__, name)
-        return database.rows(text, {"run": run_id, **values}, runs=[run_id] if run_id else [])
+    def ask(text: str, **values: Any) -> list[Row]:
+        return database.rows(source + text, {"run": run_id, **values}, [run_id] if run_id else [])
 
-    lanes = ask("lanes")
+    lanes = ask(_sql("lanes"))
     if not lanes:
         return Timeline()
     builder = _Builder(lanes)
     builder.timeline.noun = "span" if run_id else "run"
     room_for_all = budget.exact
     if run_id and any(lane.is_warp for lane in builder.timeline.lanes):
-        builder.widen_to_log(database.rows(query(__file__, "warp_log"), runs=[run_id]))
+        builder.widen_to_log(database.rows(_sql("warp_log"), runs=[run_id]))
         # A warp has two bars, but short ones: a GPU's whole first wave fits unmerged.
         budget = budget.shared_by(2)
     if builder.timeline.spans <= room_for_all:
-        builder.add_exact(ask("exact", ids=None))
+        builder.add_exact(ask(_sql("exact"), ids=None))
         return builder.timeline
 
     ids = set(pinned)
     has_launches = len({lane["device"] is None for lane in lanes}) == 2
     room = budget.exact * 2 // 3 if has_launches else budget.exact
     if count := _per_lane([lane["spans"] for lane in lanes], room):
-        ids.update(row["span_id"] for row in ask("longest", count=count))
+        ids.update(row["span_id"] for row in ask(LONGEST_PER_LANE, count=count))
     else:
-        ids.update(row["span_id"] for row in ask("longest_overall", count=room))
+        ids.update(row["span_id"] for row in ask(LONGEST, count=room))
     if has_launches:
-        calls = ask("launches", ids=json.dumps(list(ids)), count=budget.exact - room + len(pinned))
+        calls = ask(
+            _sql("launches"), ids=json.dumps(list(ids)), count=budget.exact - room + len(pinned)
+        )
         ids.update(row["span_id"] for row in calls)
     chosen = json.dumps(list(ids))
-    builder.add_exact(ask("exact", ids=chosen))
+    builder.add_exact(ask(_sql("exact"), ids=chosen))
 
     crowded = sum(lane["spans"] > count for lane in lanes)
     slices = max(min(budget.slices, budget.merged // max(crowded, 1)), 1)
     width = builder.timeline.length // slices + 1
-    builder.add_merged(ask("merged", ids=chosen, origin=builder.origin, slice=width))
+    builder.add_merged(ask(_sql("merged"), ids=chosen, origin=builder.origin, slice=width))
     return builder.timeline
 
 
