@@ -12,7 +12,10 @@ from pathlib import Path
 import pyarrow as pa
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.common.amd.columns import (
+from profmatrix.profilers.common.amd.events import Events
+from profmatrix.profilers.common.amd.origins import Origin, place_origins
+from profmatrix.profilers.common.amd.rocprof_v1 import COPY_NAME, NO_KERNELS
+from profmatrix.profilers.common.columns import (
     Columns,
     as_text,
     columns_of,
@@ -24,9 +27,6 @@ from profmatrix.profilers.common.amd.columns import (
     repeated,
     rows_where,
 )
-from profmatrix.profilers.common.amd.events import Events
-from profmatrix.profilers.common.amd.origins import Origin, place_origins
-from profmatrix.profilers.common.amd.rocprof_v1 import COPY_NAME, NO_KERNELS
 from profmatrix.profilers.common.delimited import Column, Header, key, read_batches
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.common.sqlite import SqliteFile, is_sqlite, open_sqlite

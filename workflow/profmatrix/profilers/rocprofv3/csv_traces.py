@@ -13,7 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.common.amd.columns import (
+from profmatrix.profilers.common.amd.events import Events
+from profmatrix.profilers.common.amd.key_index import ABSENT, KeyIndex, keys_of
+from profmatrix.profilers.common.amd.origins import Origin
+from profmatrix.profilers.common.columns import (
     Columns,
     as_text,
     columns_of,
@@ -24,9 +27,6 @@ from profmatrix.profilers.common.amd.columns import (
     numbers,
     repeated,
 )
-from profmatrix.profilers.common.amd.events import Events
-from profmatrix.profilers.common.amd.key_index import ABSENT, KeyIndex, keys_of
-from profmatrix.profilers.common.amd.origins import Origin
 from profmatrix.profilers.common.delimited import Column, Header, read_batches
 from profmatrix.profilers.rocprofv3.agents import AgentNames
 from profmatrix.profilers.rocprofv3.spans import calls_and_markers, copy_devices, scratch_attributes

@@ -13,7 +13,10 @@ from typing import Any
 import pyarrow as pa
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.common.amd.columns import (
+from profmatrix.profilers.common.amd.events import Events
+from profmatrix.profilers.common.amd.key_index import KeyIndex, keys_of
+from profmatrix.profilers.common.amd.origins import Origin
+from profmatrix.profilers.common.columns import (
     Columns,
     as_text,
     choose,
@@ -24,9 +27,6 @@ from profmatrix.profilers.common.amd.columns import (
     named,
     repeated,
 )
-from profmatrix.profilers.common.amd.events import Events
-from profmatrix.profilers.common.amd.key_index import KeyIndex, keys_of
-from profmatrix.profilers.common.amd.origins import Origin
 from profmatrix.profilers.common.parallel import map_in_threads
 from profmatrix.profilers.common.sqlite import SqliteFile
 from profmatrix.profilers.rocprofv3.agents import Agent, agent_of_database

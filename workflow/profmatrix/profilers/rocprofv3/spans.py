@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from profmatrix.profilers.common.amd.columns import (
+from profmatrix.profilers.common.columns import (
     Columns,
     choose,
     each_distinct,

@@ -8,15 +8,15 @@ from collections.abc import Generator, Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from profmatrix.profilers.common.amd.columns import (
+from profmatrix.profilers.common.amd.key_index import ABSENT, KeyIndex, keys_of
+from profmatrix.profilers.common.amd.origins import Origin
+from profmatrix.profilers.common.columns import (
     Columns,
     is_number,
     numbers,
     repeated,
     rows_where,
 )
-from profmatrix.profilers.common.amd.key_index import ABSENT, KeyIndex, keys_of
-from profmatrix.profilers.common.amd.origins import Origin
 from profmatrix.profilers.common.dropped import untimed_findings
 from profmatrix.store.batches import Batch, finding
 

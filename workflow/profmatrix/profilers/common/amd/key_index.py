@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from profmatrix.profilers.common.amd.columns import numbers
+from profmatrix.profilers.common.columns import numbers
 
 ABSENT = -1
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
