@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from markupsafe import Markup
 from profmatrix.render import names, units
 
 _FOLDER = Path(__file__).parent
+_UNITS = ("MISSING", "TIME_STEPS", "BYTE_STEPS", "LARGE_STEPS")
 
 
 def render_template(name: str, **values: Any) -> str:
@@ -20,8 +22,9 @@ def render_template(name: str, **values: Any) -> str:
 
 @cache
 def asset(name: str) -> Markup:
-    """One of our own style sheets or scripts, to be inlined as it is."""
-    return Markup((_FOLDER / "assets" / name).read_text(encoding="utf-8"))
+    """One of our own style sheets or scripts, to be inlined, with `$UNITS` filled in."""
+    text = (_FOLDER / "assets" / name).read_text(encoding="utf-8")
+    return Markup(text.replace("$UNITS", json.dumps({key: getattr(units, key) for key in _UNITS})))
 
 
 def _shown(value: Any) -> Any:

@@ -41,7 +41,7 @@ class TextColumn:
         self.narrowest = max(min(longest_cell, _NARROWEST.get(self.shape, 999)), longest_word, 1)
 
 
-def table_lines(columns: list[TextColumn]) -> Iterable[str]:
+def table_lines(columns: list[TextColumn]) -> Iterator[str]:
     if len(columns[0].cells) > MOST_DRAWN_ROWS:
         return _plain_lines(_fitted(columns, _room()) or columns)
     has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")

@@ -6,10 +6,10 @@ import math
 
 MISSING = "N/A"
 TIME_STEPS = ((1, "ns"), (10**3, "µs"), (10**6, "ms"), (10**9, "s"))
-_BYTES = tuple(
+BYTE_STEPS = tuple(
     (1024**power, name) for power, name in enumerate(("B", "KiB", "MiB", "GiB", "TiB", "PiB"))
 )
-_LARGE = ((1, ""), (10**3, "k"), (10**6, "M"), (10**9, "G"), (10**12, "T"), (10**15, "P"))
+LARGE_STEPS = ((1, ""), (10**3, "k"), (10**6, "M"), (10**9, "G"), (10**12, "T"), (10**15, "P"))
 
 
 def duration(ns: float | None) -> str:
@@ -19,7 +19,7 @@ def duration(ns: float | None) -> str:
 
 def size(count: float | None) -> str:
     """3328599654 is "3.10 GiB"."""
-    return _scaled(count, _BYTES)
+    return _scaled(count, BYTE_STEPS)
 
 
 def count(value: float | None) -> str:
@@ -35,7 +35,7 @@ def number(value: float | None) -> str:
         return MISSING
     if abs(value) >= 1e18 or 0 < abs(value) < 1e-4:
         return f"{value:.2e}"
-    return _scaled(value, _LARGE) if abs(value) >= 999_999.5 else count(value)
+    return _scaled(value, LARGE_STEPS) if abs(value) >= 999_999.5 else count(value)
 
 
 def percent(value: float | None) -> str:

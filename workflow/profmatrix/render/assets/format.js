@@ -1,9 +1,6 @@
 // Numbers and names as people read them. The rules are those of units.py and names.py.
 
-const MISSING = "N/A";
-const TIME_STEPS = [[1, "ns"], [1e3, "µs"], [1e6, "ms"], [1e9, "s"]];
-const BYTE_STEPS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"].map((name, i) => [1024 ** i, name]);
-const LARGE_STEPS = ["", "k", "M", "G", "T", "P"].map((name, i) => [1000 ** i, name]);
+const { MISSING, TIME_STEPS, BYTE_STEPS, LARGE_STEPS } = $UNITS;
 const HIDDEN = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]/g;
 const numberFormats = [];
 
