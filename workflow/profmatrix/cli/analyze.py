@@ -7,15 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from profmatrix.cli.common import (
-    format_option,
-    note,
-    open_results,
-    print_findings,
-    profiler_option,
-    program_option,
-    results_option,
-)
+from profmatrix.cli.common import format_option, note, open_results, print_findings, run_options
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,9 +27,7 @@ if TYPE_CHECKING:
     default="kernel",
     help="What counts are divided by.",
 )
-@program_option
-@profiler_option
-@results_option
+@run_options
 @format_option
 def command(
     name: str,

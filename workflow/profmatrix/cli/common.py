@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -32,6 +32,11 @@ format_option = click.option(
 )
 program_option = click.option("--program", help="Only this program's runs.")
 profiler_option = click.option("--profiler", help="Only this profiler's runs.")
+
+
+def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The options that choose among a build's runs: --program, --profiler and --results."""
+    return program_option(profiler_option(results_option(command)))
 
 
 def note(message: str) -> None:

@@ -12,13 +12,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 import click
 
-from profmatrix.cli.common import (
-    note,
-    open_results,
-    profiler_option,
-    program_option,
-    results_option,
-)
+from profmatrix.cli.common import note, open_results, run_options
 from profmatrix.errors import InputError
 from profmatrix.render.units import counted
 
@@ -52,9 +46,7 @@ _OPTIONS_OF = {
     "--kernel-rename", is_flag=True, help="rocprof-csv: name kernels after their marker regions."
 )
 @click.option("--metric", help="folded: the stacks' weight (default: the profiler's main metric).")
-@program_option
-@profiler_option
-@results_option
+@run_options
 def command(
     name: str,
     target: str,

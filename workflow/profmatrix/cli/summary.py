@@ -10,15 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from profmatrix.analysis.kinds import KINDS
-from profmatrix.cli.common import (
-    format_option,
-    note,
-    open_results,
-    print_findings,
-    profiler_option,
-    program_option,
-    results_option,
-)
+from profmatrix.cli.common import format_option, note, open_results, print_findings, run_options
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,9 +36,7 @@ _SHOWN_BELOW = {"kernel": ("device",), "copy": ("device",), "warp": ("sm", "meas
     type=click.IntRange(1),
     help=f"Rows for each run (default: all; in a terminal table, {_FUNCTIONS_IN_TABLE} functions).",
 )
-@program_option
-@profiler_option
-@results_option
+@run_options
 @format_option
 def command(
     name: str,

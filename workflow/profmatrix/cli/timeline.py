@@ -6,14 +6,7 @@ from pathlib import Path
 
 import click
 
-from profmatrix.cli.common import (
-    note,
-    open_results,
-    print_findings,
-    profiler_option,
-    program_option,
-    results_option,
-)
+from profmatrix.cli.common import note, open_results, print_findings, run_options
 from profmatrix.errors import InputError
 
 MOST_RUNS = 16
@@ -29,9 +22,7 @@ MOST_RUNS = 16
     required=True,
     help="The SVG file to write, or - for stdout.",
 )
-@program_option
-@profiler_option
-@results_option
+@run_options
 def command(
     name: str,
     other: str | None,

@@ -7,15 +7,7 @@ from pathlib import Path
 import click
 
 from profmatrix.analysis.kinds import SPAN_KINDS
-from profmatrix.cli.common import (
-    format_option,
-    note,
-    open_results,
-    print_findings,
-    profiler_option,
-    program_option,
-    results_option,
-)
+from profmatrix.cli.common import format_option, note, open_results, print_findings, run_options
 from profmatrix.errors import InputError
 
 _MOST_ROWS = 1_000_000
@@ -31,9 +23,7 @@ _MOST_ROWS = 1_000_000
     type=click.Choice(SPAN_KINDS, case_sensitive=False),
     help="Which spans. By default kernels, if there are any.",
 )
-@program_option
-@profiler_option
-@results_option
+@run_options
 @format_option
 def command(
     name: str,

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from profmatrix.profilers.common.demangle import demangle
+from profmatrix.profilers.common.demangle import span_names
 
 Row = dict[str, Any]
 
@@ -109,9 +109,7 @@ def hsa_dispatch(line: str, has_queue_index: bool) -> tuple[Row, str] | None:
 
 
 def _kernel(written: str) -> Row:
-    raw_name = _unescaped(written)
-    name = demangle(raw_name)
-    return {"kind": "kernel", "name": name, "raw_name": None if name == raw_name else raw_name}
+    return {"kind": "kernel", **span_names(_unescaped(written))}
 
 
 def _unescaped(text: str) -> str:

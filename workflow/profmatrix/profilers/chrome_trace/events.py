@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from profmatrix.profilers.common.amd.rocprof_v1 import COPY_NAME, NO_KERNELS
-from profmatrix.profilers.common.demangle import demangle
-from profmatrix.store.batches import Batch, finding
+from profmatrix.profilers.common.demangle import span_names
 
 Row = dict[str, Any]
 
@@ -95,11 +93,9 @@ class Events:
             )
 
         raw_name = text_of(event.get("name")) or "[unnamed]"
-        name = demangle(raw_name)
         row: Row = {
             "kind": kind,
-            "name": name,
-            "raw_name": None if name == raw_name else raw_name,
+            **span_names(raw_name),
             "category": category,
             "start_ns": start,
             "end_ns": start + duration,
@@ -128,11 +124,9 @@ class Events:
         if not start or not end or end - start < is_work:
             self.untimed[kind] += 1
             return None
-        name = demangle(raw_name)
         return {
             "kind": kind,
-            "name": name,
-            "raw_name": None if name == raw_name else raw_name,
+            **span_names(raw_name),
             "category": category,
             "start_ns": start,
             "end_ns": end,
@@ -143,11 +137,6 @@ class Events:
             "grid_x": integer(arguments.get("grd")),
             "workgroup_x": integer(arguments.get("wgr")),
         }
-
-
-def dropped_findings(dropped: Counter[str]) -> Iterator[Batch]:
-    for what, count in dropped.items():
-        yield finding("dropped", f"{what}: {count}", count=count)
 
 
 def _on_device(event: Row, arguments: Row) -> Row:

@@ -11,9 +11,9 @@ from contextlib import suppress
 from typing import Any
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.chrome_trace.events import Events, Row, dropped_findings, integer, text_of
+from profmatrix.profilers.chrome_trace.events import Events, Row, integer, text_of
 from profmatrix.profilers.chrome_trace.json_stream import JsonStream
-from profmatrix.profilers.common.dropped import untimed_findings
+from profmatrix.profilers.common.dropped import dropped_findings, untimed_findings
 from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch, batches_of, finding
 

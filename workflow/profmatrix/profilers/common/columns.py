@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profmatrix.profilers.common.demangle import demangle_column
+from profmatrix.profilers.common.demangle import demangle
+from profmatrix.profilers.common.symbols import UNKNOWN
 
 Columns = dict[str, pa.Array]
-UNKNOWN = "[unknown]"
 
 
 def columns_of(table: pa.Table) -> Columns:
@@ -40,9 +40,10 @@ def repeated(value: str | int, count: int) -> pa.Array:
 
 
 def each_distinct(
-    column: pa.Array, convert: Callable[[Any], Any], result: pa.DataType | None = None
+    column: pa.Array, convert: Callable[..., Any], result: pa.DataType | None = None
 ) -> pa.Array:
     """`convert` of every row, called once for each distinct value; text unless `result` says."""
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
     originals, positions = encoded.dictionary.to_pylist(), encoded.indices
     if positions.null_count:
@@ -77,10 +78,11 @@ def named(names: pa.Array) -> pa.Array:
 
 
 def kernel_names(names: pa.Array) -> Columns:
-    name, raw_name = demangle_column(named(names))
-    if raw_name.null_count == len(raw_name):
-        return {"name": name}
-    return {"name": name, "raw_name": raw_name}
+    """`name`, and `raw_name` where any differs from it."""
+    names = named(names)
+    raw_names = each_distinct(names, lambda raw: None if demangle(raw) == raw else raw)
+    columns = {"name": each_distinct(names, demangle)}
+    return columns if raw_names.null_count == len(names) else {**columns, "raw_name": raw_names}
 
 
 def has_fifteen_digits(*times: pa.Array) -> bool:

@@ -4,10 +4,6 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _MANGLED_PREFIXES = ("_Z", "__Z", "_R", "?")
 _KERNEL_DESCRIPTOR_SUFFIXES = (".kd", " [clone .kd]", " (.kd)")
@@ -33,22 +29,7 @@ def demangle(name: str) -> str:
     return _LLVM_CLONE.sub(r" [clone \1]", readable) if readable else name
 
 
-def demangle_column(column: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
-    """A span table's `name` and `raw_name`, dictionary-encoded; each distinct name is done once.
-
-    `raw_name` is NULL where it would equal `name`.
-    """
-    import pyarrow as pa
-
-    encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
-    if isinstance(encoded, pa.ChunkedArray):
-        encoded = encoded.combine_chunks()
-    originals = encoded.dictionary.to_pylist()
-    readable = [name and demangle(name) for name in originals]
-    changed = [raw if raw != name else None for raw, name in zip(originals, readable, strict=True)]
-
-    def per_row(values: list[str | None]) -> pa.Array:
-        # Encoded again, since Parquet takes neither a repeat nor a NULL inside a dictionary.
-        return pa.array(values, pa.string()).dictionary_encode().take(encoded.indices)
-
-    return per_row(readable), per_row(changed)
+def span_names(raw_name: str) -> dict[str, str | None]:
+    """A span's `name` and `raw_name`, which is NULL where it would be the same."""
+    name = demangle(raw_name)
+    return {"name": name, "raw_name": None if name == raw_name else raw_name}

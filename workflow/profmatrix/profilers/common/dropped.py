@@ -25,3 +25,8 @@ def untimed_findings(counts: Counter[str]) -> Iterator[Batch]:
             f"no timing, or an end that is {end} the start"
         )
         yield finding("dropped", message, count=count)
+
+
+def dropped_findings(counts: Counter[str]) -> Iterator[Batch]:
+    """`counts` is by cause."""
+    return (finding("dropped", f"{what}: {n}", count=n) for what, n in counts.items() if n)

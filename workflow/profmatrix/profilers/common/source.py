@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,11 @@ class Source:
     @property
     def name(self) -> str:
         return self.path.name.removesuffix(".gz")
+
+    @property
+    def stem(self) -> Path:
+        """The path without its endings, which the files of one execution share."""
+        return self.path.with_name(self.name).with_suffix("")
 
     @cached_property
     def head(self) -> bytes:
@@ -65,6 +71,11 @@ class Source:
         encoding = self.encoding
         with self.open() as file:
             yield io.TextIOWrapper(file, encoding, errors="replace", newline=newline)
+
+
+def naturally(text: str) -> str:
+    """A sort key that puts rank2 before rank10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
 
 
 def sources_under(folder: Path) -> list[Source]:

@@ -73,6 +73,10 @@ class SqliteFile:
         except UnicodeDecodeError:  # SQLite's own message quotes the damaged bytes
             raise InputError("its schema is damaged", self.path, f"table {table}") from None
 
+    def has_rows(self, table: str) -> bool:
+        query = f"SELECT 1 FROM {quoted_name(table)} LIMIT 1"
+        return table in self.tables and bool(self.rows(query, table))
+
     def row_ranges(self, table: str) -> Iterator[tuple[int, int]]:
         """First and last rowid of pieces of the table that each fit a batch."""
         query = f"SELECT min(rowid) AS first FROM {quoted_name(table)} WHERE rowid >= ?"

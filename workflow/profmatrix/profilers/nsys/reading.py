@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.dropped import dropped_findings
+from profmatrix.profilers.common.source import Source, naturally
 from profmatrix.profilers.common.sqlite import SqliteFile, is_sqlite, open_sqlite
 from profmatrix.profilers.nsys import tables
 from profmatrix.profilers.nsys.devices import Devices, all_rows
@@ -23,7 +23,7 @@ WARNING, ERROR = 2, 3  # DIAGNOSTIC_EVENT.severity
 
 
 def read_exports(sources: Sequence[Source]) -> Iterator[Batch | RunFacts]:
-    exports = sorted(_exports_among(sources), key=_natural_order)
+    exports = sorted(_exports_among(sources), key=lambda source: naturally(str(source.path)))
     devices: dict[str, dict[str, Any]] = {}
     dropped: Counter[str] = Counter()
     warnings: dict[str, None] = {}
@@ -41,20 +41,17 @@ def read_exports(sources: Sequence[Source]) -> Iterator[Batch | RunFacts]:
             warnings |= dict.fromkeys(_warnings(database, facts.get("EXPORT_SCHEMA_VERSION")))
     yield from batches_of("devices", devices.values())
     yield from (finding("warning", message) for message in warnings)
-    yield from (finding("dropped", f"{what}: {n}", count=n) for what, n in dropped.items() if n)
+    yield from dropped_findings(dropped)
 
 
 def _exports_among(sources: Sequence[Source]) -> list[Source]:
     """A report may lie beside its export; one without would be a missing rank."""
 
-    def stem(source: Source) -> Path:
-        return source.path.with_name(source.name).with_suffix("")
-
     exports = [source for source in sources if is_sqlite(source)]
     reports = [source for source in sources if not is_sqlite(source)]
-    exported = set(map(stem, exports))
+    exported = {source.stem for source in exports}
     for report in reports:
-        if stem(report) not in exported and len(exports) < len(reports):
+        if report.stem not in exported and len(exports) < len(reports):
             raise InputError(
                 "Nsight Systems' own reports are a closed format",
                 report.path,
@@ -72,21 +69,12 @@ def _export_command(path: Path) -> str:
     return first + shlex.join(export)
 
 
-def _natural_order(source: Source) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(source.path))
-
-
 def _warnings(database: SqliteFile, schema: str | None) -> Iterator[str]:
-    def has_rows(table: str) -> bool:
-        return table in database.tables and bool(
-            database.rows(f"SELECT 1 FROM {table} LIMIT 1", table)
-        )
-
     if schema and schema.partition(".")[0] not in KNOWN_SCHEMAS:
         yield f"export schema {schema} is not known; it was read like schema 3"
-    if has_rows(tables.GRAPHS):
+    if database.has_rows(tables.GRAPHS):
         yield "kernels inside CUDA graphs are missing: record with --cuda-graph-trace=node"
-    elif not has_rows(tables.KERNELS):
+    elif not database.has_rows(tables.KERNELS):
         yield "nsys recorded no kernel"
     complaints = dict.fromkeys(
         str(row.get("text"))

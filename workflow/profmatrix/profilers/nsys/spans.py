@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.columns import Columns, as_text, each_distinct, repeated
 from profmatrix.profilers.common.demangle import demangle
 from profmatrix.profilers.common.sqlite import SqliteFile
 from profmatrix.profilers.nsys import tables
 from profmatrix.profilers.nsys.devices import Devices, all_rows
 from profmatrix.store.batches import Batch
-
-Columns = dict[str, pa.Array]
 
 # Spelt as `nsys stats` spells them, by copyKind.
 _DIRECTIONS = ["", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"]
@@ -61,8 +59,8 @@ class SpanReader:
                 for rows, columns in read() if table in self._database.tables else ():
                     columns["start_ns"] = pc.add_checked(rows["start"], self._origin)
                     columns["end_ns"] = pc.add_checked(rows["end"], self._origin)
-                    columns["kind"] = _constant(kind, len(rows))
-                    columns["category"] = _constant(category, len(rows))
+                    columns["kind"] = repeated(kind, len(rows))
+                    columns["category"] = repeated(category, len(rows))
                     if self._rank is not None:
                         columns["rank"] = pa.repeat(self._rank, len(rows))
                     yield Batch("spans", pa.table(columns))
@@ -80,8 +78,10 @@ class SpanReader:
             strings = self._look_up(name_ids, rows["mangledName"])
             columns = {
                 **self._place(rows),
-                "name": _texts(name_ids, lambda key, s=strings: demangle(s.get(key, "[unknown]"))),
-                "raw_name": _texts(
+                "name": each_distinct(
+                    name_ids, lambda key, s=strings: demangle(s.get(key, "[unknown]"))
+                ),
+                "raw_name": each_distinct(
                     _null_where(pc.equal(rows["mangledName"], name_ids), rows["mangledName"]),
                     strings.get,
                 ),
@@ -98,24 +98,26 @@ class SpanReader:
     def _copies(self) -> Iterator[tuple[pa.Table, Columns]]:
         wanted = [*ON_DEVICE, "bytes", "copyKind", "srcDeviceId"]
         for rows in self._timed(tables.COPIES, "copies", wanted, shortest=1):
-            names = _texts(rows["copyKind"], lambda kind: COPY_NAMES.get(kind, "[CUDA memcpy]"))
+            names = each_distinct(
+                rows["copyKind"], lambda kind: COPY_NAMES.get(kind, "[CUDA memcpy]")
+            )
             peers = _null_where(pc.not_equal(rows["copyKind"], PEER_COPY), rows["srcDeviceId"])
             columns = {"name": names, "source_device": self._labels(rows, peers)}
             yield rows, {**self._place(rows), **columns, "bytes": rows["bytes"]}
 
     def _fills(self) -> Iterator[tuple[pa.Table, Columns]]:
         for rows in self._timed(tables.FILLS, "copies", [*ON_DEVICE, "bytes"], shortest=1):
-            names = _constant("[CUDA memset]", len(rows))
+            names = repeated("[CUDA memset]", len(rows))
             yield rows, {**self._place(rows), "name": names, "bytes": rows["bytes"]}
 
     def _calls(self) -> Iterator[tuple[pa.Table, Columns]]:
         wanted = ["globalTid", "correlationId", "nameId", "returnValue"]
         for rows in self._timed(tables.CALLS, "API calls", wanted):
             strings = self._look_up(rows["nameId"])
-            names = _texts(
+            names = each_distinct(
                 rows["nameId"], lambda key, s=strings: API_VERSION.sub("", s.get(key, "[unknown]"))
             )
-            errors = _texts(
+            errors = each_distinct(
                 rows["returnValue"].fill_null(0),
                 lambda code: None if code in NOT_FAILURES else f"CUDA error {code}",
             )
@@ -134,17 +136,19 @@ class SpanReader:
         for found in self._select(tables.MARKERS, {**times, **wanted}, where):
             ends = pc.if_else(pc.equal(found["eventType"], NVTX_MARK), found["start"], found["end"])
             rows = self._with_times(found.set_column(1, "end", ends), "NVTX ranges", shortest=0)
-            domain = _texts(_domain_keys(rows), domains.get).cast(pa.string())
+            domain = each_distinct(_domain_keys(rows), domains.get).cast(pa.string())
             texts = self._marker_texts(rows)
             names = pc.coalesce(pc.binary_join_element_wise(domain, texts, ":"), texts)
             yield rows, {**_thread(rows), "name": names}
 
     def _marker_texts(self, rows: pa.Table) -> pa.Array:
-        registered = _texts(rows["textId"], self._look_up(rows["textId"]).get).cast(pa.string())
+        registered = each_distinct(rows["textId"], self._look_up(rows["textId"]).get).cast(
+            pa.string()
+        )
         return pc.coalesce(rows["text"], registered, "[unnamed]")
 
     def _labels(self, rows: pa.Table, cuda_numbers: pa.Array) -> pa.Array:
-        return _texts(
+        return each_distinct(
             _joined(_pids(rows["globalPid"]), cuda_numbers),
             lambda key: key if key is None else self._devices.label(*divmod(key, 1 << 32)),
         )
@@ -153,9 +157,9 @@ class SpanReader:
         return {
             "pid": _pids(rows["globalPid"]),
             "device": self._labels(rows, rows["deviceId"]),
-            "queue": _texts(rows["streamId"], _number_text),
+            "queue": as_text(rows["streamId"]),
             "stream": rows["streamId"],
-            "context": _texts(rows["contextId"], _number_text),
+            "context": as_text(rows["contextId"]),
             "correlation_id": rows["correlationId"],
         }
 
@@ -200,22 +204,6 @@ class SpanReader:
             rows = self._database.rows(f"{query} AND value IS NOT NULL", tables.STRINGS)
             self._strings.update((row["id"], str(row["value"])) for row in rows)
         return self._strings
-
-
-def _texts(keys: pa.Array | pa.ChunkedArray, text_of: Callable[..., Any]) -> pa.Array:
-    """Dictionary-encoded; `text_of` is called once for each distinct key, NULL included."""
-    whole = keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys
-    encoded = whole.dictionary_encode(null_encoding="encode")
-    distinct = pa.array(map(text_of, encoded.dictionary.to_pylist()), pa.string())
-    return distinct.dictionary_encode().take(encoded.indices)
-
-
-def _constant(text: str, count: int) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), count), [text])
-
-
-def _number_text(number: int | None) -> str | None:
-    return None if number is None else str(number)
 
 
 def _null_where(condition: pa.Array, values: pa.Array) -> pa.Array:

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from profmatrix.profilers.common.columns import each_distinct, repeated
+from profmatrix.profilers.common.dropped import dropped_findings
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.opencl import layout
 from profmatrix.profilers.opencl.error_codes import error_name
@@ -83,9 +85,7 @@ class RunTraces:
         return batches_of("devices", rows)
 
     def findings(self) -> Iterator[Batch]:
-        for what, count in self._dropped.items():
-            if count:
-                yield finding("dropped", f"{what}: {count}", count=count)
+        yield from dropped_findings(self._dropped)
         if self._has_files and not self._call_count:
             yield finding("warning", "the program loaded OpenCL and enqueued no kernel or transfer")
 
@@ -131,7 +131,7 @@ def _device_labels(devices: Sequence[Device]) -> dict[Device, str]:
 def _calls(trace: TraceFile, records: np.ndarray, numbers: np.ndarray) -> Batch:
     codes = np.unique(records["call_status"]).tolist()
     columns = {
-        "kind": _texts(np.zeros(len(records), np.int32), {0: "api"}),
+        "kind": repeated("api", len(records)),
         "name": _texts(records["call"], trace.texts),
         "error": _texts(records["call_status"], {code: error_name(code) for code in codes if code}),
         "start_ns": records["call_start"].copy(),
@@ -169,7 +169,7 @@ def _device_work(
 
 def _caller(trace: TraceFile, records: np.ndarray, numbers: np.ndarray) -> dict[str, pa.Array]:
     return {
-        "category": _texts(np.zeros(len(records), np.int32), {0: "OpenCL"}),
+        "category": repeated("OpenCL", len(records)),
         "pid": np.full(len(records), trace.pid, np.int64),
         "tid": records["tid"].astype(np.int64),
         "call_index": records["call_index"].copy(),
@@ -179,9 +179,7 @@ def _caller(trace: TraceFile, records: np.ndarray, numbers: np.ndarray) -> dict[
 
 def _texts(keys: np.ndarray, texts: Mapping[int, str]) -> pa.Array:
     """Each key's text, or NULL, dictionary-encoded."""
-    encoded = pa.array(np.ascontiguousarray(keys)).dictionary_encode()
-    distinct = pa.array([texts.get(key) for key in encoded.dictionary.to_pylist()], pa.string())
-    return distinct.dictionary_encode().take(encoded.indices)
+    return each_distinct(pa.array(np.ascontiguousarray(keys)), texts.get)
 
 
 def _null_for_zero(values: np.ndarray) -> pa.Array:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.common.demangle import demangle
+from profmatrix.profilers.common.demangle import span_names
 from profmatrix.profilers.rocprof_compute.counter_file import (
     SPAN_NUMBERS,
     CounterFile,
@@ -44,13 +44,12 @@ class Dispatch:
         return median if median > 0 else None
 
     def span(self, span_id: int) -> dict[str, Any]:
-        name, numbers, duration = demangle(self.name), self.numbers, self.duration
+        numbers, duration = self.numbers, self.duration
         row = {
             **{column: value for column, value in numbers.items() if column != "gpu"},
             "span_id": span_id,
             "kind": "kernel",
-            "name": name,
-            "raw_name": None if name == self.name else self.name,
+            **span_names(self.name),
             "device": self.device,
             "queue": None if numbers.get("queue") is None else str(numbers["queue"]),
         }

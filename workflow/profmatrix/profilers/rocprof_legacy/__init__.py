@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from profmatrix.profilers.common.base import Reader
 from profmatrix.profilers.common.source import Source
-from profmatrix.profilers.rocprof_legacy.files import holds_events, is_statistics, stem_of
+from profmatrix.profilers.rocprof_legacy.files import holds_events, is_statistics
 from profmatrix.store.batches import Batch, RunFacts
 
 
@@ -20,7 +20,7 @@ class RocprofLegacy(Reader):
     def claim(self, sources: Sequence[Source]) -> list[Source]:
         traces = [source for source in sources if holds_events(source)]
         # v1 writes the same events again as a Chrome trace.
-        companions = {stem_of(trace) + end for trace in traces for end in (".json", ".sysinfo.txt")}
+        companions = {f"{trace.stem}{end}" for trace in traces for end in (".json", ".sysinfo.txt")}
         return traces + [
             source
             for source in sources

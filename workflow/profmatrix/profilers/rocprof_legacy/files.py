@@ -31,8 +31,3 @@ def holds_events(source: Source) -> bool:
 
 def is_statistics(source: Source) -> bool:
     return find_header(source, {"name", "calls", "totaldurationns"}.issubset) is not None
-
-
-def stem_of(source: Source) -> str:
-    """The path without its endings, which the files of one execution share."""
-    return str(source.path.with_name(source.name).with_suffix(""))

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -30,7 +29,7 @@ from profmatrix.profilers.common.columns import (
 from profmatrix.profilers.common.delimited import Column, Header, key, read_batches
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.common.sqlite import SqliteFile, is_sqlite, open_sqlite
-from profmatrix.profilers.rocprof_legacy.files import header_of, stem_of
+from profmatrix.profilers.rocprof_legacy.files import header_of
 from profmatrix.store.batches import Batch, batches_of, finding
 from profmatrix.store.schema import quoted_name
 
@@ -85,9 +84,9 @@ def read_run(sources: Sequence[Source]) -> Iterator[Batch]:
         for source in filter(is_sqlite, sources):
             parts += _database_parts(source, stack.enter_context(open_sqlite(source)))
         # Beside a database, the CSV file is a dump of its dispatches.
-        dumped = {stem_of(part.origin.source) for part in parts if part.kind == "kernel"}
+        dumped = {part.origin.source.stem for part in parts if part.kind == "kernel"}
         for source in sources:
-            if (header := header_of(source)) and stem_of(source) not in dumped:
+            if (header := header_of(source)) and source.stem not in dumped:
                 parts.append(_csv_part(header))
         if not parts:
             raise _no_events(sources[0])
@@ -155,7 +154,7 @@ def _text_columns(header: Header) -> set[str]:
 def _database_parts(source: Source, database: SqliteFile) -> Iterator[_Part]:
     for table in database.tables:
         kind = "kernel" if table in ("KERN", "A") else _KINDS.get(table)
-        if kind is None or not database.rows(f"SELECT 1 FROM {quoted_name(table)} LIMIT 1", table):
+        if kind is None or not database.has_rows(table):
             continue
         names = _our_names(database.columns(table), has_counters=table not in _KINDS)
         if "name" not in names:
@@ -172,14 +171,13 @@ def _database_parts(source: Source, database: SqliteFile) -> Iterator[_Part]:
         )
         tables = database.batches(f"SELECT {selected} FROM {quoted_name(table)}", table, types)
         origin = _origin(source, kind)
-        if table not in _KINDS and "OPS" in database.tables:  # both list the dispatches
-            origin.is_extra_pass = bool(database.rows("SELECT 1 FROM OPS LIMIT 1", "OPS"))
+        origin.is_extra_pass = table not in _KINDS and database.has_rows("OPS")  # it lists them too
         category = {"api": f"{table}_API", "marker": "MARKER_API"}.get(kind)
         yield _Part(origin, kind, category, names, tables)
 
 
 def _origin(source: Source, kind: str) -> Origin:
-    return Origin(source, Path(stem_of(source)).name, "trace", frozenset({kind}))
+    return Origin(source, source.stem.name, "trace", frozenset({kind}))
 
 
 def _read_part(part: _Part, events: Events, devices: set[str]) -> Iterator[Batch]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.columns import each_distinct, repeated
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.warplog.layout import END, RECORD_BYTES, RECORD_FIELDS, START, own_header
 from profmatrix.store.batches import Batch, batches_of, finding
@@ -56,12 +57,13 @@ class Log:
         self.device = self.header.device if self.header else "GPU 0"
         self.is_whole = self.header is None or (self.header.closed and not self.header.lost)
         own_name = OWN_FILE_NAME.fullmatch(source.name) if self.header else None
-        self._texts = {
+        self._constants: dict[str, str | int | None] = {
             "kind": "warp",
             "name": own_name["name"] if own_name else "warp",
             "device": self.device,
+            "rank": rank,
+            "pid": int(own_name["pid"]) if own_name else None,
         }
-        self._numbers = {"rank": rank, "pid": int(own_name["pid"]) if own_name else None}
         self._open_starts = np.empty(0, RECORD)
         self._backwards = 0
         self._timer_bounds: list[int] = []
@@ -176,11 +178,9 @@ class Log:
         np.maximum.at(self._last_clock, sms, clocks)
 
     def _table(self, starts: np.ndarray, ends: np.ndarray) -> pa.Table:
-        count = len(starts)
-        lanes = pa.array(starts["lane"].astype(np.int32)).dictionary_encode()
-        lane_names = [f"sm{n >> 8:02}/w{n & 255:02}" for n in lanes.dictionary.to_pylist()]
+        lanes = pa.array(starts["lane"].astype(np.int32))
         columns = {
-            "queue": pa.DictionaryArray.from_arrays(lanes.indices, pa.array(lane_names, "string")),
+            "queue": each_distinct(lanes, lambda lane: f"sm{lane >> 8:02}/w{lane & 255:02}"),
             "sm": (starts["lane"] >> 8).astype(np.int32),
             "warp": (starts["lane"] & 255).astype(np.int32),
             "start_ns": starts["timer"].astype(np.int64),
@@ -190,11 +190,9 @@ class Log:
         }
         for index, axis in enumerate("xyz"):
             columns[f"id_{axis}"] = starts["id"][:, index].astype(np.int64)
-        for name, text in self._texts.items():
-            columns[name] = pa.DictionaryArray.from_arrays(np.zeros(count, np.int32), [text])
-        for name, number in self._numbers.items():
-            if number is not None:
-                columns[name] = np.full(count, number)
+        for name, value in self._constants.items():
+            if value is not None:
+                columns[name] = repeated(value, len(starts))
         return pa.table(columns)
 
     def _error(self, offset: int, cause: str) -> InputError:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.source import Source, naturally
 
 _PASS = re.compile(r"(?:pmc|pass)_(\d+)")
 _RANK = re.compile(r"(?<![a-z])rank[_.-]?(\d{1,9})(?!\d)", re.IGNORECASE)
@@ -70,7 +70,7 @@ def place_origins(origins: Sequence[Origin]) -> None:
     machine = {
         o: (places[o], (o.host or hosts.get(o.group, "")) if several else "") for o in origins
     }
-    machines = sorted(set(machine.values()), key=_naturally)
+    machines = sorted(set(machine.values()), key=lambda machine: naturally("/".join(machine)))
     if len(machines) > 1:
         for origin in origins:
             origin.rank = machines.index(machine[origin])
@@ -83,7 +83,3 @@ def mark_other_counter_runs(origins: Sequence[Origin]) -> None:
         # A launcher may give each rank counters of its own.
         peers = (origin.form, *_RANK.findall(str(Path(*origin.group))))
         origin.is_extra_pass |= first.setdefault(peers, origin.counters) != origin.counters
-
-
-def _naturally(machine: tuple[str, str]) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), "/".join(machine))

@@ -54,10 +54,6 @@ def _padded(path: Path) -> str:
     return "/" * (-len(bytes(path)) % PATH_STEP) + str(path)
 
 
-def was_resumed(raw: Path) -> bool:
-    return b"resumed" in _events(raw)
-
-
 def checked(launch: Launch, outcome: Outcome) -> Outcome:
     """`outcome`, as a failure where the regions did not work and the profile would mislead."""
     if not launch.options.start_paused or outcome.exit_code or outcome.timed_out or outcome.failure:
@@ -93,10 +89,7 @@ def markers(raw: Path) -> Iterator[Batch]:
     import pyarrow.compute as pc
     from pyarrow import csv
 
-    def as_text(column: pa.Array) -> pa.Array:
-        encoded = column.dictionary_encode()
-        names = [name.decode(errors="replace") for name in encoded.dictionary.to_pylist()]
-        return pa.array(names, pa.string()).take(encoded.indices)
+    from profmatrix.profilers.common.columns import each_distinct
 
     numbers = dict.fromkeys(["pid", "tid", "start_ns", "end_ns"], pa.int64())
     columns = {"event": pa.string(), **numbers, "category": pa.binary(), "name": pa.binary()}
@@ -111,7 +104,8 @@ def markers(raw: Path) -> Iterator[Batch]:
             too_deep += pc.equal(lines["event"], "too-deep").true_count
             tasks = lines.filter(pc.equal(lines["event"], "task"))
             spans = {name: tasks[name] for name in numbers}
-            spans |= {name: as_text(tasks[name]) for name in ("category", "name")}
+            for name in ("category", "name"):
+                spans[name] = each_distinct(tasks[name], lambda text: text.decode(errors="replace"))
             yield Batch("spans", pa.table({**spans, "kind": pa.repeat("marker", len(tasks))}))
     except pa.ArrowInvalid as error:
         raise InputError(f"the log of ITT tasks is damaged ({error})", log) from None
