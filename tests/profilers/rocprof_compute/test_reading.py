@@ -13,7 +13,7 @@ from profmatrix.profilers.common.source import sources_under
 from profmatrix.profilers.rocprof_compute import folders
 from profmatrix.profilers.rocprof_compute.workload import read_workload
 
-FIXTURE = Path(__file__).parent / "workload"
+FIXTURE = Path(__file__).parents[2] / "analysis/counters/workload"
 FILES = sorted(path.name for path in FIXTURE.iterdir())
 TRANSPOSE = "void transpose<16>(float*, int)"
 

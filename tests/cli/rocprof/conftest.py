@@ -1,0 +1,3 @@
+from analysis.counters.conftest import machine, no_real_tool, rows, workload
+
+__all__ = ["machine", "no_real_tool", "rows", "workload"]

@@ -1,0 +1,4 @@
+from profilers.amd.conftest import traces
+from profilers.traces.conftest import trace, verb
+
+__all__ = ["trace", "traces", "verb"]
