@@ -44,7 +44,7 @@ def profile(results, merge_cost):
         ],
         "findings": [{"kind": "warning", "message": "the machine was busy"}],
     }
-    return results.run("counter", tables, primary_metric="Ir")
+    return results.run("callgrind", tables, primary_metric="Ir")
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +163,7 @@ def test_a_cell_opens_to_its_evidence(visit, report):
         expect(section("Heap over time").locator(side)).to_have_count(5)
         expect(section("Scaling").locator(side)).to_have_count(2)
     expect(column(page, "metrics", 1)).to_have_text(["wall time", "instructions"])
-    expect(column(page, "counter.function", 4)).to_have_text(["+1 M", "0"])
+    expect(column(page, "callgrind.function", 4)).to_have_text(["+1 M", "0"])
     expect(page.locator(".flame button")).to_have_text(
         ["all +50%", "main +50%", "merge +100%", "scan +0%"]
     )

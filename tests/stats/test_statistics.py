@@ -13,6 +13,8 @@ from profmatrix.stats import ranks
 from profmatrix.stats.apart import apart_estimate
 from profmatrix.stats.paired import fewest_rounds, paired_estimate, smallest_change
 from profmatrix.stats.stopping import alpha_at_stop, alpha_for, is_settled
+from profmatrix.stats.student import t_quantile
+from profmatrix.store.metrics import Metric
 
 ALARMS = ("regressed", "improved")
 
@@ -91,6 +93,23 @@ def test_the_interval_covers_the_true_ratio(machine, rounds):
     estimates = [paired_estimate(*interleave(rng, machine, rounds, 1.1), 0.05) for _ in range(600)]
     covered = np.mean([each.low <= 1.1 <= each.high for each in estimates])
     assert 0.93 <= covered <= (1 if rounds == 5 else 0.98)
+
+
+@pytest.mark.parametrize("shape", ["standard_normal", "laplace", "uniform"])
+@pytest.mark.parametrize(("rounds", "alpha"), [(4, 0.05), (5, 0.05), (7, 0.005)])
+@pytest.mark.parametrize("steadier", [0, 0.1])
+def test_few_rounds_cover_the_ratio_where_one_side_spreads_more(shape, rounds, alpha, steadier):
+    rng = np.random.default_rng(11)
+    draws = getattr(rng, shape)(size=(3000, 2, rounds)) - 0.5 * (shape == "uniform")
+    sides = np.exp(0.1 * draws * [[steadier], [1]]).tolist()
+    estimates = [paired_estimate(*each, alpha) for each in sides]
+    assert np.mean([not each.low <= 1 <= each.high for each in estimates]) <= alpha
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 9, 30, 300, 301, 10**6])
+@pytest.mark.parametrize("alpha", [0.01, 1e-5])
+def test_students_quantile_is_scipys(freedom, alpha):
+    assert t_quantile(alpha, freedom) == pytest.approx(stats.t.isf(alpha / 2, freedom), rel=1e-7)
 
 
 @pytest.mark.parametrize("machine", MACHINES)
@@ -177,8 +196,9 @@ class Simulated:
     """A side whose executions take no time, and are logged."""
 
     def __init__(self, name, log, **figures):
-        self.name, self.log, self.typical = name, log, figures
-        self.figures = {metric: [] for metric in figures}
+        self.name, self.log = name, log
+        self.typical = {Metric(key, gates=True): value for key, value in figures.items()}
+        self.figures = {metric: [] for metric in self.typical}
         self.noise = random.Random(name)
 
     def warm_up(self):

@@ -1,6 +1,9 @@
 """Results folders that earlier releases wrote. They are never written again."""
 
+import json
 import shutil
+
+import pytest
 
 from support import ROOT
 
@@ -35,3 +38,25 @@ def test_a_folder_of_format_1_opens_whole(cli):
 
     cli("report")
     assert "exited with status 3" in (cli.results / "report.html").read_text()
+
+
+def test_fields_of_a_later_release_are_passed_over(cli):
+    shutil.copytree(ROOT / "tests/formats/1", cli.results)
+    before = cli.sql("FROM comparisons")
+    (cli.results / "results.duckdb").unlink()
+    for pattern in ("runs/*/run.json", "runs/*/tables/manifest.json", "records/*.json"):
+        for path in cli.results.glob(pattern):
+            content = json.loads(path.read_text())
+            for entry in (content, *content.get("builds", ()), *content.get("pairs", ())):
+                entry["later"] = {"a": 1}
+            path.write_text(json.dumps(content))
+
+    assert {table: len(cli.sql(f"FROM {table}")) for table in ROWS} == ROWS
+    assert cli.sql("FROM comparisons") == before
+
+
+@pytest.mark.parametrize("verb", ["list", "compare v1 v2", "run new true", "clean v1"])
+def test_a_later_format_is_refused_as_such(cli, verb):
+    shutil.copytree(ROOT / "tests/formats/1", cli.results)
+    (cli.results / "profmatrix.json").write_text('{"format": 99, "later": true}')
+    assert "format 99 is newer than this profmatrix" in cli(*verb.split(), status=2).stderr

@@ -59,7 +59,7 @@ class Made:
                 for name, file, line, cost in lines
             ],
         }
-        return self.run("counter", "Ir", tables)
+        return self.run("callgrind", "Ir", tables)
 
     def sampled(self, samples):
         """One sample is 0.1 ms."""
@@ -75,7 +75,7 @@ class Made:
             {"metric": "syscall_ns", "unit": "ns", "function": name, "calls": n, "self": total}
             for name, (n, total) in calls.items()
         ]
-        return self.run("tracer", "syscall_ns", {"costs": rows})
+        return self.run("strace", "syscall_ns", {"costs": rows})
 
     def trace(self, kernels, gpu="Model 1", profiler="gpu"):
         """{name: the duration of each call}"""
@@ -117,7 +117,7 @@ class Made:
     def compare(self, a="a", b="b", **filters):
         """Rows by (name, metric); a whole-run figure also by its metric alone."""
         with profmatrix.open(self.folder.root) as database:
-            rows = compare_builds(database, a, b, **filters)
+            rows = [each.row() for each in compare_builds(database, a, b, **filters)]
         whole = {row["metric"]: row for row in rows if row["scope"] in ("program", "counter")}
         return {(row["name"], row["metric"]): row for row in rows} | whole
 

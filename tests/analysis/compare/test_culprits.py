@@ -154,7 +154,7 @@ def test_a_new_error_is_a_regression_although_there_are_fewer(made):
             for name in functions
         ]
         total = {"round": 0, "metric": "errors", "value": len(findings), "exact": True}
-        return made.run("checker", "errors", {"findings": findings, "measurements": [total]})
+        return made.run("memcheck", "errors", {"findings": findings, "measurements": [total]})
 
     rows = made.campaign((checked("f", "g", "h"), checked("f", "new")))
     assert (rows["errors"]["verdict"], rows["errors"]["culprit"]) == ("regressed", "new")

@@ -206,25 +206,6 @@ def test_the_gate_and_the_formats(made, rounds, cli):
     assert (first["metric"], first["verdict"], first["culprit"]) == ("wall_ns", "improved", name)
 
 
-def test_noise_times_a_command_against_itself(cli):
-    log = cli.folder / "log"
-    (row,) = cli.json("noise", "--budget", "0.2", "sh", "-c", f"echo >> {log}")
-    assert len(log.read_text()) == 2 * (row["rounds"] + 1)
-    assert row["smallest_change"] is None or row["smallest_change"] > row["threshold"]
-    assert not cli.results.exists()
-    assert "exited with status 1" in cli("noise", "false", status=1).stderr
-
-
-def test_noise_times_the_cells_of_a_config(cli):
-    (cli.folder / "campaign.yaml").write_text(
-        "name: n\nbuilds: {a: {path: .}}\nrepeats: 6\nthreshold: 0.1\n"
-        "programs: {p: {command: 'true {n}', params: {n: [1, 2]}}}\n"
-    )
-    rows = cli.json("noise")
-    assert [(row["cell"], row["rounds"]) for row in rows] == [("p n=1", 6), ("p n=2", 6)]
-    assert all(row["smallest_change"] > 0.1 for row in rows)
-
-
 def test_a_narrow_terminal_keeps_the_interval_the_rounds_and_the_whole_culprit(made, rounds, cli):
     name = "a_function_with_quite_a_long_name"
     made.campaign(timed(made, rounds, 1.5), (made.counted({name: 10}), made.counted({name: 15})))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import duckdb
 
+from profmatrix import profilers
 from profmatrix.analysis import summaries
 from profmatrix.analysis.compare import table as comparisons
 from profmatrix.store import loading
@@ -24,7 +25,7 @@ def fill_database(database: Database, state: str, code_version: str, reuse: bool
     records = read_records(database.folder)
     loading.load_records(database, records)
     run_ids = sorted(set().union(*(record.run_ids() for record in records)))
-    new_runs = loading.load_runs(database, run_ids, has_previous)
+    new_runs = loading.load_runs(database, run_ids, has_previous, profilers.declared_by)
     loading.find_differing_outputs(database)
     if has_previous:
         for table in summaries.TABLES:

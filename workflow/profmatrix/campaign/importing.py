@@ -91,7 +91,7 @@ def import_runs(
                 run.notes.append({"kind": "ignored", "message": _ignored_note(ignored)})
             draft = stack.enter_context(draft_run(folder, run.run_id))
             batches = _batches(reader.read(sources), run, on_rows)
-            write_tables(draft, run.run_id, reader.reader_version, batches)
+            write_tables(draft, run.run_id, reader.reader_version, batches, None, reader.metrics)
             drafts.append((run, draft))
         for run, draft in drafts:
             publish_run(folder, run, draft)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -188,13 +189,15 @@ class _Planner:
         from profmatrix.stats.stopping import alpha_for
 
         # The false-alarm rate is shared among all of the campaign's pairs, stored ones too.
-        differing = {
-            (pair.candidate_build, pair.program, pair.params)
-            for pair in self._plan.pairs
-            if pair.baseline_run != pair.candidate_run
-        }
+        # A cell counts once for each profiler whose rounds gate, and at least once.
+        shares: Counter[tuple[str, str, str]] = Counter()
+        for pair in self._plan.pairs:
+            if pair.baseline_run != pair.candidate_run:
+                gates = known_profiler(pair.profiler).gates_in_rounds
+                shares[pair.candidate_build, pair.program, pair.params] += gates
+        alpha = alpha_for(sum(max(count, 1) for count in shares.values()))
         for pending in self._plan.pending:
-            pending.task.alpha = alpha_for(max(len(differing), 1))
+            pending.task.alpha = alpha
         self._plan.to_convert = sorted(self._stored.to_convert)
         return self._plan
 

@@ -23,7 +23,7 @@ from profmatrix.cli.common import (
 @click.option(
     "--fail-on-regression",
     is_flag=True,
-    help="Exit 3 if a figure of scope `program` regressed, or 1 if a run has failed.",
+    help="Exit 3 if a figure that gates has regressed, or 1 if a run has failed.",
 )
 @program_option
 @profiler_option
@@ -43,9 +43,10 @@ def command(
 
     The table shows what matters most; --format csv and json give every row.
     """
+    from profmatrix.analysis.compare.gate import gate_status, has_regression
     from profmatrix.analysis.compare.table import compare_builds
     from profmatrix.cli.counter_comparison import are_workloads, print_counter_comparison
-    from profmatrix.render.verdicts import has_failed_run, has_regression, print_verdicts
+    from profmatrix.render.verdicts import print_verdicts
 
     with open_results(results) as database:
         rows = compare_builds(database, a, b, program, profiler)
@@ -57,6 +58,4 @@ def command(
             print_verdicts(rows, output_format, details=True)
     if not rows:
         note("note: these runs have no figure in common, or their profiler was skipped")
-    if fail_on_regression and has_failed_run(rows):
-        return 1
-    return 3 if fail_on_regression and has_regression(rows) else 0
+    return gate_status(rows) if fail_on_regression else 0

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from profmatrix.analysis.compare.gate import gate_status
+from profmatrix.analysis.compare.table import stored_comparisons
 from profmatrix.analysis.load import open_database
 from profmatrix.cli.common import note
 from profmatrix.render.names import params_label
 from profmatrix.render.tables import Column, print_table
-from profmatrix.render.verdicts import has_regression, print_verdicts
+from profmatrix.render.verdicts import print_verdicts
 from profmatrix.store.database import Database, Row
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.runs import failure_output
@@ -30,7 +32,8 @@ def print_outcome(
         return [row for row in database.rows(query, values) if not only or row["program"] in only]
 
     with open_database(folder) as database:
-        verdicts = selected("FROM comparisons WHERE record_id = $record ORDER BY rowid")
+        verdicts = stored_comparisons(database, "record_id = $record", values)
+        verdicts = [each for each in verdicts if not only or each.program in only]
         if verdicts:
             print_verdicts(verdicts, output_format)
         else:
@@ -42,7 +45,7 @@ def print_outcome(
     note(f"Report: {folder.report}")
     if builds or failed_runs:
         return 1
-    return 3 if fail_on_regression and has_regression(verdicts) else 0
+    return gate_status(verdicts) if fail_on_regression else 0
 
 
 _LONE_TIMES = """

@@ -17,7 +17,6 @@ from profmatrix.config.options import checked_option, checked_options, known_pro
 from profmatrix.config.schema import Build, Config, Metric, Program, Resources
 from profmatrix.config.yaml_source import Where, YamlSource
 from profmatrix.errors import InputError, choices
-from profmatrix.measure.recording import LAUNCHER_FIGURES
 from profmatrix.store.folder import NAME_RULE, is_name
 
 MOST_CELLS = 100_000
@@ -290,7 +289,7 @@ def _check_no_shell_syntax(typed: Any, program: Program) -> None:
 def _check_metric(name: str, metric: Metric, profilers: dict[str, dict]) -> None:
     if not any(known_profiler(each).keeps_launcher_figures for each in profilers):
         raise InputError("metrics are read during the timing rounds, so profilers must hold time")
-    if name in LAUNCHER_FIGURES:
+    if name in [metric.name for metric in known_profiler("time").metrics]:
         raise InputError(f"{name} is measured already; give this metric another name")
     try:
         re.compile(metric.regex)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from profmatrix import profilers
 from profmatrix.errors import InputError
@@ -14,6 +15,7 @@ from profmatrix.profilers.common.base import Reader
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 from profmatrix.store.files import read_json
 from profmatrix.store.folder import ResultsFolder
+from profmatrix.store.metrics import KERNEL_TIME, Declarations
 from profmatrix.store.runs import Run
 from profmatrix.store.tables import Manifest, damaged_file, read_manifest, write_tables
 
@@ -40,19 +42,20 @@ def convert_run(folder: ResultsFolder, run: Run) -> Manifest:
     reader, run_folder = profilers.reader(run.profiler), folder.run_folder(run.run_id)
     try:
         batches = _run_batches(reader, run_folder / "raw")
-        return write_tables(run_folder, run.run_id, reader.reader_version, batches)
+        return write_tables(
+            run_folder, run.run_id, reader.reader_version, batches, None, reader.metrics
+        )
     except InputError as error:
         cause = f"its raw files cannot be read: {error}"
         notes = [finding("warning", cause)] if run.status == "ok" else []
         return write_tables(run_folder, run.run_id, reader.reader_version, notes, cause)
 
 
-def primary_figure(reader: Reader, raw: Path) -> float | None:
+def round_figures(reader: Reader, raw: Path) -> Iterator[dict[str, Any]]:
+    """The measurements of one round that have a value."""
     for batch in _round_batches(reader, raw, 0):
-        for row in batch.data.to_pylist() if batch.table == "measurements" else ():
-            if row["metric"] == reader.primary_metric:
-                return row.get("value")
-    return None
+        if batch.table == "measurements":
+            yield from (row for row in batch.data.to_pylist() if row.get("value") is not None)
 
 
 def _run_batches(reader: Reader, raw: Path) -> Iterator[Batch | RunFacts]:
@@ -82,7 +85,8 @@ def _execution_batches(reader: Reader, raw: Path) -> Iterator[Batch | RunFacts]:
         return reader.read_raw(ranks[0] if ranks else raw)
     from profmatrix.measure.merge import merged_ranks
 
-    return merged_ranks((rank_of(each), _only_batches(reader.read_raw(each))) for each in ranks)
+    batches = ((rank_of(each), _only_batches(reader.read_raw(each))) for each in ranks)
+    return merged_ranks(batches, Declarations(reader.metrics))
 
 
 def _round_batches(reader: Reader, raw: Path, number: int) -> Iterator[Batch]:
@@ -100,7 +104,7 @@ def _round_batches(reader: Reader, raw: Path, number: int) -> Iterator[Batch]:
                 totals[name] += total
         yield batch
     if calls:
-        total_row = {"round": number, "metric": "kernel_ns", "unit": "ns"}
+        total_row = {"round": number, "metric": KERNEL_TIME.name, "unit": KERNEL_TIME.unit}
         yield from batches_of("measurements", [{**total_row, "value": float(totals.total())}])
         yield from batches_of(
             "kernel_rounds",

@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from profmatrix.store.batches import Batch, arrow_type
 from profmatrix.store.database import connect
+from profmatrix.store.metrics import Declarations
 from profmatrix.store.schema import READER_TABLES
 
 _SPAN_IDS_PER_RANK = 1 << 40
-# Amounts add up over ranks. Shares are averaged, and elapsed time is the slowest rank's.
 _MERGES = {
     "costs": """SELECT function, module, metric, unit, min(file) AS file, sum(self) AS self,
         sum(inclusive) AS inclusive, sum(calls) AS calls, sum(samples) AS samples,
@@ -24,15 +24,16 @@ _MERGES = {
         sum(calls) AS calls, sum(inclusive) AS inclusive FROM rows GROUP BY ALL""",
     "measurements": """SELECT round, metric, unit, bool_and(exact) AS exact,
         min(running_share) AS running_share,
-        CASE WHEN unit IN ('ratio', '%') THEN avg(value)
-             WHEN metric IN ('wall_ns', 'duration_time', 'elapsed_ns') THEN max(value)
+        CASE over_ranks WHEN 'mean' THEN avg(value) WHEN 'max' THEN max(value)
              ELSE sum(value) END AS value
-        FROM rows GROUP BY round, metric, unit""",
+        FROM rows GROUP BY round, metric, unit, over_ranks""",
     "devices": "SELECT DISTINCT ON (device) * EXCLUDE (run_id) FROM rows",
 }
 
 
-def merged_ranks(ranks: Iterable[tuple[int, Iterable[Batch]]]) -> Iterator[Batch]:
+def merged_ranks(
+    ranks: Iterable[tuple[int, Iterable[Batch]]], metrics: Declarations
+) -> Iterator[Batch]:
     held: dict[str, list[pa.Table]] = defaultdict(list)
     for rank, batches in ranks:
         for batch in batches:
@@ -46,7 +47,12 @@ def merged_ranks(ranks: Iterable[tuple[int, Iterable[Batch]]]) -> Iterator[Batch
                 yield Batch(batch.table, _of_rank(rows, batch.table, rank))
     with connect() as connection:
         for table, parts in held.items():
-            connection.register("rows", pa.concat_tables(parts))
+            rows = pa.concat_tables(parts)
+            if table == "measurements":
+                declared = map(metrics.find, rows["metric"].to_pylist(), rows["unit"].to_pylist())
+                ways = pa.array([metric.over_ranks for metric in declared], pa.string())
+                rows = rows.append_column("over_ranks", ways)
+            connection.register("rows", rows)
             yield Batch(table, pa.table(connection.sql(_MERGES[table])))
 
 

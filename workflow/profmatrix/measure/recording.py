@@ -16,16 +16,16 @@ from profmatrix.measure.output import output_digest, reported_figure, trim
 from profmatrix.measure.process import described_exit
 from profmatrix.profilers.common.base import NOTES_FILE, Outcome
 from profmatrix.store.files import write_draft_json
+from profmatrix.store.metrics import Declarations, Metric, reported_metric
 from profmatrix.store.runs import Run
-
-LAUNCHER_FIGURES = {"wall_ns": "ns", "user_ns": "ns", "system_ns": "ns", "max_rss_bytes": "bytes"}
 
 
 class Recording:
     def __init__(self, run: Run, executor: Executor) -> None:
         self.run = run
         self.executor = executor
-        self.figures: dict[str, list[float]] = defaultdict(list)
+        self.figures: dict[Metric, list[float]] = defaultdict(list)
+        self._declared = Declarations(executor.profiler.metrics)
         self._raw = executor.draft / "raw"
         self._own_figures = executor.profiler.keeps_launcher_figures
         self._measurements: list[dict[str, Any]] = []
@@ -57,7 +57,7 @@ class Recording:
         if succeeded(outcome) and raw is None:
             self._keep_launcher_figures(outcome)
         elif succeeded(outcome) and raw:
-            outcome = self._keep_primary_figure(raw, outcome)
+            outcome = self._keep_tools_figures(raw, outcome)
         self._rounds += succeeded(outcome)
         return self._judge(outcome)
 
@@ -95,34 +95,37 @@ class Recording:
         return run.status == "ok"
 
     def _keep_launcher_figures(self, outcome: Outcome) -> None:
-        for metric, unit in LAUNCHER_FIGURES.items():
-            self._measured(metric, unit, getattr(outcome, metric))
-        self.figures["wall_ns"].append(outcome.wall_ns)
-        for metric, settings in self.executor.task.metrics.items():
+        for metric in self.executor.profiler.metrics:
+            self._measured(metric, getattr(outcome, metric.name))
+        for name, settings in self.executor.task.metrics.items():
             try:
                 value = reported_figure(self.executor.stdout, settings["regex"])
             except ValueError as reason:
-                self.note("warning", f"metric {metric} has no value: {reason}")
-                self._measured(metric, settings["unit"], None)
-            else:
-                self._measured(metric, settings["unit"], value)
-                self.figures[metric].append(value)
+                self.note("warning", f"metric {name} has no value: {reason}")
+                value = None
+            self._measured(reported_metric(name, settings), value)
 
-    def _measured(self, metric: str, unit: str, value: float | None) -> None:
-        row = {"round": self._rounds, "metric": metric, "unit": unit, "value": value}
+    def _measured(self, metric: Metric, value: float | None) -> None:
+        row = {"round": self._rounds, "metric": metric.name, "unit": metric.unit, "value": value}
         self._measurements.append(row)
+        if value is not None and metric.gates:
+            self.figures[metric].append(value)
 
-    def _keep_primary_figure(self, raw: Path, outcome: Outcome) -> Outcome:
+    def _keep_tools_figures(self, raw: Path, outcome: Outcome) -> Outcome:
         """Only the stopping rule needs the raw files read this early."""
-        task, profiler = self.executor.task, self.executor.profiler
+        task, primary = self.executor.task, self.executor.profiler.primary_metric
         if task.repeats or len(task.sides) == 1:
             return outcome
         try:
-            value = convert.primary_figure(profiler, raw)
+            rows = {
+                row["metric"]: row for row in convert.round_figures(self.executor.profiler, raw)
+            }
         except InputError as error:
             return replace(outcome, failure=str(error))
-        if value is not None:
-            self.figures[profiler.primary_metric or ""].append(value)
+        for name in sorted(rows, key=lambda name: name != primary):
+            metric = self._declared.find(name, rows[name].get("unit"))
+            if metric.gates or name == primary:
+                self.figures[metric].append(rows[name]["value"])
         return outcome
 
     def _collect_notes(self) -> None:

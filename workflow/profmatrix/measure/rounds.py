@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from profmatrix.measure.task import Task
+from profmatrix.store.metrics import Metric
 
 MOST_ROUNDS = 2000
 DEFAULT_BUDGET_SECONDS = 10.0
@@ -17,7 +18,7 @@ _LONGEST_DEFAULT_SECONDS = 300.0
 
 
 class Contestant(Protocol):
-    figures: dict[str, list[float]]  # what a verdict will rest on: a value a round
+    figures: dict[Metric, list[float]]  # the main one, then those that gate: a value a round
 
     def warm_up(self) -> bool:
         """Execute once and keep nothing. False if it failed."""
@@ -53,15 +54,26 @@ def run_rounds(sides: Sequence[Contestant], task: Task, lone_rounds: int, seed: 
 
 
 def _is_settled(baseline: Contestant, candidate: Contestant, task: Task, rounds: int) -> bool:
-    from profmatrix.stats.stopping import alpha_for, is_settled
+    from profmatrix.stats import stopping
 
-    alpha = task.alpha or alpha_for(1)
-    complete = [
-        (values, candidate.figures[metric])
-        for metric, values in baseline.figures.items()
-        if len(values) == len(candidate.figures.get(metric, ())) == rounds
+    if not stopping.is_look(rounds):
+        return False
+    sides = {m: (values, candidate.figures.get(m, [])) for m, values in baseline.figures.items()}
+    divisors = stopping.divisors_of_alpha(
+        [
+            m.gates
+            and not m.noise.exact
+            and stopping.can_alarm(a + b, task.threshold, m.noise.floor)
+            for m, (a, b) in sides.items()
+        ]
+    )
+    alpha = task.alpha or stopping.alpha_for(1)
+    awaited = [
+        (a, b, task.threshold, alpha / among, metric.noise.floor)
+        for (metric, (a, b)), among in zip(sides.items(), divisors, strict=True)
+        if metric.awaited and len(a) == len(b) == rounds
     ]
-    return bool(complete) and all(is_settled(*sides, task.threshold, alpha) for sides in complete)
+    return bool(awaited) and all(stopping.is_settled(*figure) for figure in awaited)
 
 
 def _is_out_of_time(budget: float | None, elapsed: float, rounds: int, paired: bool) -> bool:

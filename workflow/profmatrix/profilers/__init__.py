@@ -6,6 +6,7 @@ import importlib
 from functools import cache
 
 from profmatrix.profilers.common.base import Profiler, Reader
+from profmatrix.store.metrics import Metric
 
 # `import` asks in this order, so formats that are told by structure alone come last.
 READERS = {
@@ -42,6 +43,10 @@ def profiler(name: str) -> Profiler | None:
     """None for an unknown name, and for a format that has no collector."""
     found = reader(name) if name in READERS else None
     return found if isinstance(found, Profiler) else None
+
+
+def declared_by(name: str) -> tuple[Metric, ...]:
+    return reader(name).metrics if name in READERS else ()
 
 
 def readers() -> list[Reader]:

@@ -12,6 +12,8 @@ from profmatrix.profilers.common.arguments import find_option, refuse_options
 from profmatrix.profilers.common.base import Command, Launch, Options, Outcome, leave_note
 from profmatrix.profilers.common.calls.family import Family, read_family, remove_calls
 from profmatrix.profilers.common.calls.tracer import TRACE, Tracer, was_refused
+from profmatrix.profilers.common.metrics import CALLS
+from profmatrix.store.metrics import HOST_TIME, Metric
 
 _SHELLS = {"sh", "ash", "bash", "dash", "ksh", "zsh", "env"}
 _VERSIONS_WITHOUT_IBT = ("0.5", "0.6", "0.7.2", "0.7.3")
@@ -30,6 +32,7 @@ class Ltrace(Tracer):
     executable = "ltrace"
     install_hint = "apt install ltrace"
     primary_metric = "libcall_ns"
+    metrics = (Metric("libcall_ns", "ns", "libcall time", noise=HOST_TIME, parts="libcall"), CALLS)
     options = LtraceOptions
 
     def command(self, launch: Launch) -> Command:

@@ -9,6 +9,8 @@ from profmatrix.profilers.common.arguments import refuse_options
 from profmatrix.profilers.common.base import Command, Launch, Options, Outcome, leave_note
 from profmatrix.profilers.common.calls.family import read_family, remove_calls
 from profmatrix.profilers.common.calls.tracer import TRACE, Tracer
+from profmatrix.profilers.common.metrics import CALLS
+from profmatrix.store.metrics import HOST_TIME, Metric
 
 _NANOSECONDS_SINCE = (5, 6)
 
@@ -24,6 +26,7 @@ class Strace(Tracer):
     executable = "strace"
     install_hint = "apt install strace"
     primary_metric = "syscall_ns"
+    metrics = (Metric("syscall_ns", "ns", "syscall time", noise=HOST_TIME, parts="syscall"), CALLS)
     options = StraceOptions
 
     def command(self, launch: Launch) -> Command:

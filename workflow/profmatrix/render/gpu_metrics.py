@@ -30,7 +30,7 @@ _KERNEL_DATA = (
 _COMPARISON_DATA = (
     *("program", "params", "scope", "name", "metric", "unit", "baseline", "candidate", "ratio"),
     *("ci_low", "ci_high", "rounds", "paired", "verdict", "culprit"),
-    *("metric_id", "better", "direction", "baseline_name", "missing"),
+    *("metric_id", "better", "direction", "baseline_name", "missing", "gates"),
 )
 _METRICS = [
     Column("metric_id", "id"),

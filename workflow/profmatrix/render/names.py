@@ -16,17 +16,6 @@ _TOKEN = re.compile(r"\boperator\s*(?:\(\)|<=>|<<=?|>>=?|<=?|>=?|->)|->|[<>()]|.
 _DECODER = json.JSONDecoder(parse_float=str)
 _CLOSING = {"<": ">", "(": ")"}
 _NAMESPACE = re.compile(r"^[A-Za-z_]\w*::")
-# The terminal and the report each add words of their own.
-COMMON_METRIC_WORDS = {
-    "wall_ns": "wall time",
-    "user_ns": "user time",
-    "system_ns": "system time",
-    "kernel_ns": "kernel time",
-    "max_rss_bytes": "peak memory",
-    "peak_heap_bytes": "peak heap",
-    "heap_bytes": "heap",
-    "Ir": "instructions",
-}
 
 
 def visible(text: str, *, lines: bool = False) -> str:

@@ -6,16 +6,9 @@ import shutil
 from collections.abc import Sequence
 
 from profmatrix.render import units
-from profmatrix.render.names import COMMON_METRIC_WORDS
 from profmatrix.render.tables import Column, format_table, human
 from profmatrix.store.database import Row
 
-_METRIC_TITLES = {
-    **COMMON_METRIC_WORDS,
-    "syscall_ns": "syscall time",
-    "libcall_ns": "libcall time",
-    "total_ns": "total",
-}
 _CELL = ("candidate_build", "program", "params", "title")
 _CULPRIT = ("culprit", "share", "culprit_source")
 _SIDES = ("baseline", "candidate")
@@ -119,7 +112,6 @@ def _for_people(row: Row) -> Row:
     is_point = row["ci_low"] == row["ci_high"]
     return {
         **row,
-        "title": _METRIC_TITLES.get(row["metric"], row["metric"]),
         "interval": "" if is_point else units.interval(row["ci_low"], row["ci_high"]),
         "outcome": outcome(row),
         "share": row["culprit_share"] and 100 * row["culprit_share"],

@@ -9,9 +9,21 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
 from profmatrix.stats.ranks import normal_quantile, shift_interval
+from profmatrix.stats.student import t_quantile
 from profmatrix.stats.verdict import Estimate, exact_estimate, ratio_of
+
+_MEAN_ALPHA = 0.01
+
+
+class Mean(NamedTuple):
+    """Over the calls within one run."""
+
+    value: float
+    calls: int
+    deviation: float | None
 
 
 def apart_estimate(
@@ -37,6 +49,32 @@ def apart_estimate(
     if before >= 0 and after >= 0:
         low = max(low, 0)
     return Estimate(before, after, exact_estimate(before, after).ratio, low, high)
+
+
+def means_estimate(before: Mean, after: Mean, allowance: float | None) -> Estimate:
+    """The ratio of means, each given room for its error and for drift; None for exact ones."""
+    old, new = before.value, after.value
+    if math.isclose(old, new, rel_tol=1e-9):
+        return Estimate(old, new, 1.0, 1.0, 1.0)
+    ratio = new / old if old > 0 else None
+    old_room, new_room = _room(before, allowance), _room(after, allowance)
+    if old_room is None or new_room is None:
+        return Estimate(old, new, ratio)
+    low, high = (
+        0.0 if top <= 0 else top / bottom if bottom > 0 else math.inf
+        for top, bottom in ((new - new_room, old + old_room), (new + new_room, old - old_room))
+    )
+    return Estimate(old, new, ratio, low, high)
+
+
+def _room(mean: Mean, allowance: float | None) -> float | None:
+    """How far another run's mean may land; None where the calls cannot tell."""
+    if mean.value < 0 or allowance is None:
+        return None if mean.value < 0 else 0
+    if mean.deviation is None:
+        return None
+    error = t_quantile(_MEAN_ALPHA, mean.calls - 1) * mean.deviation / math.sqrt(mean.calls)
+    return error + (allowance - 1) * mean.value
 
 
 def sampling_slack(total: float, samples: int, alpha: float) -> float:

@@ -6,11 +6,13 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist, median
+from statistics import NormalDist, fmean, median
 
 from profmatrix.stats.ranks import centre_interval, normal_quantile, separation_chance
+from profmatrix.stats.student import t_quantile
 from profmatrix.stats.verdict import Estimate, ratio_of
 
+_LARGEST_LOG = 700  # of a float
 _MOST_ROUNDS_ADVISED = 100_000
 _OUTLIER_DEVIATIONS = 10  # median absolute deviations
 _OUTLIER_FACTOR = 1.25
@@ -25,12 +27,22 @@ def paired_estimate(
     before, after = (
         list(map(math.log, side)) if positive else side for side in (baseline, candidate)
     )
-    centre, bounds = centre_interval(list(map(operator.sub, after, before)), alpha)
+    changes = list(map(operator.sub, after, before))
+    centre, bounds = centre_interval(changes, alpha)
     if bounds is None and len(before) >= fewest_rounds(alpha):
         # Too few rounds for signed ranks, but enough that chance seldom separates the sides.
-        bounds = min(after) - max(before), max(after) - min(before)
+        # That counts on equal spreads, and Student's interval, which does not, on normal tails.
+        # Flat noise makes Student's miss more often with each round, so it gets less of alpha.
+        mean, count = fmean(changes), len(changes)
+        error = math.dist(changes, [mean] * count) / math.sqrt(count * (count - 1))
+        reach = t_quantile(alpha / 2 ** min(count - 3, 12), count - 1) * error
+        bounds = (
+            min(min(after) - max(before), mean - reach),
+            max(max(after) - min(before), mean + reach),
+        )
     typical = median(baseline)
-    ratios = [math.exp(x) if positive else ratio_of(typical, x) for x in (centre, *(bounds or ()))]
+    ends = centre, *(bounds or ())
+    ratios = [math.exp(min(x, _LARGEST_LOG)) if positive else ratio_of(typical, x) for x in ends]
     if min(baseline) >= 0 and min(candidate) >= 0:
         ratios = [max(ratio, 0.0) for ratio in ratios]
     return Estimate(typical, median(candidate), *ratios)

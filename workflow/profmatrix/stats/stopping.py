@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 
 from profmatrix.stats.paired import paired_estimate
-from profmatrix.stats.verdict import CAMPAIGN_ALPHA, INCONCLUSIVE
+from profmatrix.stats.verdict import CAMPAIGN_ALPHA, INCONCLUSIVE, floored
 
 # 10, 14, 20, 28, 40, ... rounds, and each look's share of alpha. The shares add up to a half.
 _LOOKS = {round(10 * math.sqrt(2) ** k): 2 / ((k + 4) * (k + 5)) for k in range(60)}
@@ -23,14 +23,38 @@ def alpha_for(pairs: int) -> float:
     return CAMPAIGN_ALPHA / max(pairs, 1)
 
 
+def can_alarm(values: Sequence[float], threshold: float, floor: float) -> bool:
+    """Whether a figure could be called changed, however its values were dealt to the sides."""
+    low, high = min(values), max(values)
+    return high > low and (low <= 0 or high / low - 1 > floored(threshold, floor, high))
+
+
+def divisors_of_alpha(alarming: Sequence[bool]) -> list[int]:
+    """What each of a pair's figures divides its alpha by, given which of them `can_alarm`.
+
+    The others spend nothing (Tarone's rule). The first is the main figure, and keeps half.
+    """
+    count = sum(alarming)
+    others = 2 * (count - 1) if count > 1 and alarming[0] else count
+    return [(others if n else min(count, 2)) if can else 1 for n, can in enumerate(alarming)]
+
+
+def is_look(rounds: int) -> bool:
+    return rounds in _LOOKS
+
+
 def is_settled(
-    baseline: Sequence[float], candidate: Sequence[float], threshold: float, alpha: float
+    baseline: Sequence[float],
+    candidate: Sequence[float],
+    threshold: float,
+    alpha: float,
+    floor: float = 0,
 ) -> bool:
     """Whether the rounds so far give a verdict. It may be asked after every round."""
-    if len(baseline) not in _LOOKS:
+    if not is_look(len(baseline)):
         return False
     estimate = paired_estimate(baseline, candidate, alpha * _LOOKS[len(baseline)])
-    return estimate.verdict(threshold) != INCONCLUSIVE
+    return estimate.verdict(floored(threshold, floor, estimate.baseline)) != INCONCLUSIVE
 
 
 def alpha_at_stop(alpha: float, rounds: int, stopping: str | None) -> float:

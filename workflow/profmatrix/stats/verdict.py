@@ -24,16 +24,25 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
+    def direction(self, threshold: float) -> str | None:
+        """`more` or `less`, where the whole interval is past the threshold."""
+        if self.low is None or self.high is None:
+            return None
+        return "more" if self.low > 1 + threshold else "less" if self.high < 1 - threshold else None
+
     def verdict(self, threshold: float, higher_is_better: bool = False) -> str:
         if self.low is None or self.high is None:
             return INCONCLUSIVE
-        if self.low > 1 + threshold:
-            return IMPROVED if higher_is_better else REGRESSED
-        if self.high < 1 - threshold:
-            return REGRESSED if higher_is_better else IMPROVED
+        if direction := self.direction(threshold):
+            return IMPROVED if (direction == "more") == higher_is_better else REGRESSED
         if self.low >= 1 - threshold and self.high <= 1 + threshold:
             return UNCHANGED
         return INCONCLUSIVE
+
+
+def floored(threshold: float, floor: float, baseline: float) -> float:
+    """The threshold, raised so that a difference under `floor` stays within it."""
+    return max(threshold, floor / baseline) if baseline > 0 else threshold
 
 
 def ratio_of(baseline: float, change: float) -> float:

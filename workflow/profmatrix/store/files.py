@@ -10,9 +10,11 @@ import time
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from profmatrix.errors import InputError
+
+Stored = TypeVar("Stored")
 
 
 def now() -> str:
@@ -49,6 +51,14 @@ def read_json(path: Path) -> Any:
             return json.loads(file.read())
     except ValueError as error:
         raise InputError(f"damaged: {error}", path) from None
+
+
+def from_fields(kind: type[Stored], content: Any) -> Stored:
+    """A dataclass from a JSON object, less the fields that a later release has added."""
+    try:
+        return kind(**content)
+    except TypeError:
+        return kind(**{name: content[name] for name in content if name in kind.__annotations__})
 
 
 def read_json_or_empty(path: Path) -> dict[str, Any]:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from profmatrix.errors import InputError
 from profmatrix.store.database import Database, parquet_query
 from profmatrix.store.files import folder_size
+from profmatrix.store.metrics import Metric, metrics_text
 from profmatrix.store.records import Record
 from profmatrix.store.runs import Run, key_of, read_run
 from profmatrix.store.schema import (
@@ -20,7 +21,7 @@ from profmatrix.store.schema import (
     Columns,
     definition,
 )
-from profmatrix.store.tables import damaged_file, read_manifest
+from profmatrix.store.tables import METRICS_FILE, damaged_file, read_manifest
 
 _SMALL_TABLES = [table for table in READER_TABLES if table not in BULK_TABLES]
 _TABLES: dict[str, Columns] = {
@@ -29,6 +30,7 @@ _TABLES: dict[str, Columns] = {
     **{table: READER_TABLES[table] for table in _SMALL_TABLES},
     "internal.parquet_files": dict.fromkeys(("run_id", "table_name", "file"), "VARCHAR"),
     "internal.conversions": dict.fromkeys(("run_id", "stamp"), "VARCHAR"),
+    "internal.declarations": dict.fromkeys(("run_id", "metrics"), "VARCHAR"),
 }
 _ROWS_PER_INSERT = 5000
 _FILES_PER_INSERT = 1000
@@ -73,10 +75,16 @@ def load_records(database: Database, records: Sequence[Record]) -> None:
         insert_rows(database, table, _TABLES[table], rows)
 
 
-def load_runs(database: Database, run_ids: Sequence[str], has_previous: bool) -> list[str]:
+def load_runs(
+    database: Database,
+    run_ids: Sequence[str],
+    has_previous: bool,
+    declared_by: Callable[[str], tuple[Metric, ...]],
+) -> list[str]:
     """Load the runs and return those that the `previous` database did not already hold.
 
-    The others are left in the temporary table `kept_runs`.
+    The others are left in the temporary table `kept_runs`. `declared_by` gives a profiler's
+    metrics, for the runs that hold none.
     """
     folder = database.folder
     manifests = {run_id: read_manifest(folder.run_folder(run_id)) for run_id in run_ids}
@@ -106,7 +114,14 @@ def load_runs(database: Database, run_ids: Sequence[str], has_previous: bool) ->
             run.status, run.message = "failed", manifest.error
         tables["runs"].append({**_run_row(run), "size_bytes": folder_size(run_folder)})
         tables["findings"] += [{**own, **note} for note in run.notes]
-        if manifest is None or damaged_file(run_folder, manifest):
+        if manifest and damaged_file(run_folder, manifest):
+            manifest = None
+        if manifest and METRICS_FILE in manifest.files:
+            metrics = (run_folder / "tables" / METRICS_FILE).read_text()
+        else:
+            metrics = metrics_text(declared_by(run.profiler))
+        tables["internal.declarations"].append({**own, "metrics": metrics})
+        if manifest is None:
             if run.status == "ok":
                 tables["findings"].append({**own, "kind": "damaged", "message": _damage(run)})
             continue

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from profmatrix.errors import InputError
-from profmatrix.store.files import now, read_json, read_json_or_empty, write_json
+from profmatrix.store.files import from_fields, now, read_json, read_json_or_empty, write_json
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.runs import key_of
 
@@ -96,8 +96,11 @@ def record_json(record: Record) -> dict[str, Any]:
 
 def record_from_json(content: dict[str, Any]) -> Record:
     kinds = {"builds": BuildEntry, "programs": ProgramEntry, "cells": CellEntry, "pairs": PairEntry}
-    entries = {name: [kind(**values) for values in content[name]] for name, kind in kinds.items()}
-    return Record(**{**content, **entries})
+    entries: dict[str, Any] = {
+        name: [from_fields(kind, values) for values in content[name]]
+        for name, kind in kinds.items()
+    }
+    return from_fields(Record, {**content, **entries})
 
 
 def save_record(folder: ResultsFolder, record: Record) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from profmatrix.errors import InputError
-from profmatrix.store.files import file_tail, now, read_json, write_draft_json
+from profmatrix.store.files import file_tail, from_fields, now, read_json, write_draft_json
 from profmatrix.store.folder import ResultsFolder
 
 BUSY_SHARE = 0.25  # of all CPUs: a run's `other_load` above this means a busy machine
@@ -77,7 +77,7 @@ def publish_run(folder: ResultsFolder, run: Run, draft: Path) -> None:
 def read_run(folder: ResultsFolder, run_id: str) -> Run:
     path = folder.run_folder(run_id) / "run.json"
     try:
-        return Run(**read_json(path))
+        return from_fields(Run, read_json(path))
     except FileNotFoundError:
         raise InputError("this run's file is missing", path) from None
     except TypeError:

@@ -1,4 +1,4 @@
-"""A run's tables/ folder: Parquet files and a manifest that tells whether they are whole."""
+"""A run's tables/ folder: Parquet files, their metrics, and a manifest of what must be there."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from pathlib import Path
 
 from profmatrix.errors import InputError
 from profmatrix.store.batches import Batch, RunFacts
-from profmatrix.store.files import file_signature, read_json, write_draft_json
+from profmatrix.store.files import file_signature, from_fields, read_json, write_draft_json
+from profmatrix.store.metrics import Metric, metrics_text
+
+METRICS_FILE = "metrics.json"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ def write_tables(
     reader_version: int,
     batches: Iterable[Batch | RunFacts],
     error: str | None = None,
+    metrics: tuple[Metric, ...] = (),
 ) -> Manifest:
     """Replace the run's tables; on an error the old ones stay."""
     from profmatrix.store.parquet import TableWriter
@@ -47,6 +51,8 @@ def write_tables(
                     writer.write(batch)
                 else:
                     primary_metric = batch.primary_metric or primary_metric
+        if metrics:
+            (draft / METRICS_FILE).write_text(metrics_text(metrics))
         files = {path.name: file_signature(path) for path in sorted(draft.iterdir())}
         manifest = Manifest(reader_version, stamp, files, writer.rows, error, primary_metric)
         write_draft_json(draft / "manifest.json", vars(manifest))
@@ -60,13 +66,13 @@ def write_tables(
 def read_manifest(run_folder: Path) -> Manifest | None:
     """None where the run has not been converted."""
     try:
-        return Manifest(**read_json(run_folder / "tables/manifest.json"))
+        return from_fields(Manifest, read_json(run_folder / "tables/manifest.json"))
     except (OSError, TypeError, InputError):
         return None
 
 
 def damaged_file(run_folder: Path, manifest: Manifest) -> Path | None:
-    """The first Parquet file that is missing or is not as it was written."""
+    """The first file that is missing or is not as it was written."""
     for name, signature in manifest.files.items():
         path = run_folder / f"tables/{name}"
         try:

@@ -12,7 +12,7 @@ from typing import Any
 
 from profmatrix.analysis.compare.evidence import scratch_table
 from profmatrix.analysis.compare.inlining import Edge, Ledger
-from profmatrix.analysis.compare.judging import judge
+from profmatrix.analysis.compare.judging import Figure, judge
 from profmatrix.analysis.compare.profiles import Blame, Part, Profile
 from profmatrix.analysis.compare.source_lines import Place, describe, line_growth
 from profmatrix.analysis.queries import query
@@ -98,10 +98,10 @@ def _is_clear(profile: Profile, part: Part, change: float) -> bool:
         samples = sum(side.samples or 0 for side in (part.before, part.after) if side)
         chance = sampling_slack(sum(part.costs), samples, _SAMPLING_ALPHA / len(profile.parts))
         return change > max(chance, drift)
-    row = judge({}, profile.pair, part.before, part.after, profile.caution)
-    if row.get("paired"):
-        return (row["ci_low"] or 0) > 1 or (row["ci_high"] or 1) < 1
-    factor, slack = profile.caution.single
+    figure = Figure(profile.scope, part.name, profile.metric, part.before, part.after)
+    if (found := judge(figure, profile.pair.terms)).paired:
+        return (found.ci_low or 0) > 1 or (found.ci_high or 1) < 1
+    factor, slack = profile.metric.noise.single
     if change > min(part.costs) * (factor - 1) + slack:
         return True
     return profile.scope == "kernel" and _stands_out(profile, part)
@@ -168,7 +168,12 @@ def _list_profiles(database: Database, inquiries: Sequence[_Inquiry]) -> None:
         runs = profile.pair.baseline.run_id, profile.pair.candidate.run_id
         earlier, later = runs if profile.change > 0 else reversed(runs)
         rows.append(
-            {"id": number, "earlier_run": earlier, "later_run": later, "metric": profile.metric}
+            {
+                "id": number,
+                "earlier_run": earlier,
+                "later_run": later,
+                "metric": profile.metric.name,
+            }
         )
     columns = dict.fromkeys(("earlier_run", "later_run", "metric"), "VARCHAR")
     scratch_table(database, "blamed_profiles", {"id": "INTEGER", **columns}, rows)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from profmatrix.analysis.compare import metrics
 from profmatrix.analysis.compare.blame import assign_blame
+from profmatrix.analysis.compare.comparison import OUTPUT_DIFFERS, Comparison, Note
 from profmatrix.analysis.compare.culprits import correct_drift, name_culprit
-from profmatrix.analysis.compare.errors import error_rows
+from profmatrix.analysis.compare.errors import error_comparisons
 from profmatrix.analysis.compare.evidence import Pair, load_pairs
-from profmatrix.analysis.compare.figures import failure_row, figure_rows
-from profmatrix.analysis.compare.profiles import Profile, load_profiles, part_rows
+from profmatrix.analysis.compare.figures import failure, figure_comparisons
+from profmatrix.analysis.compare.profiles import Profile, load_profiles, part_comparisons
 from profmatrix.store.database import Database, Row
 
-OUTPUT_DIFFERS = "output_differs"
 CELL_KEY = ("record_id", "baseline_build", "candidate_build", "program", "params")
 
 
@@ -23,17 +23,15 @@ CELL_KEY = ("record_id", "baseline_build", "candidate_build", "program", "params
 class _Cell:
     pairs: list[Pair] = field(default_factory=list)
     profiles: list[Profile] = field(default_factory=list)
-    figures: dict[Pair, list[Row]] = field(default_factory=dict)
+    figures: dict[Pair, list[Comparison]] = field(default_factory=dict)
 
     def timer(self) -> Pair | None:
-        return next((p for p in self.pairs if p.candidate.primary_metric == metrics.WALL), None)
+        roles = {p.metrics.find(p.candidate.primary_metric or "").role: p for p in self.pairs[::-1]}
+        return roles.get("wall")
 
 
-def compare_pairs(database: Database, entries: Sequence[Row]) -> list[Row]:
-    """Rows of `comparisons`, cell by cell, in the order in which people read them.
-
-    A column that would be NULL may be absent.
-    """
+def compare_pairs(database: Database, entries: Sequence[Row]) -> list[Comparison]:
+    """Cell by cell, in the order in which people read them."""
     pairs = load_pairs(database, entries)
     cells: dict[tuple[str, ...], _Cell] = defaultdict(_Cell)
     for pair in pairs:
@@ -57,33 +55,31 @@ def _judge_figures(cell: _Cell) -> None:
     timer = cell.timer()
     for pair in cell.pairs:
         if pair.is_ok:
-            cell.figures[pair] = figure_rows(pair, timer not in (None, pair))
+            cell.figures[pair] = figure_comparisons(pair, timer)
         elif {pair.baseline.status, pair.candidate.status} - {"ok", "skipped"}:
-            cell.figures[pair] = [failure_row(pair)]
+            cell.figures[pair] = [failure(pair)]
 
 
-def _rows(cell: _Cell) -> list[Row]:
+def _rows(cell: _Cell) -> list[Comparison]:
     figures = [row for rows in cell.figures.values() for row in rows]
-    details = [row for profile in cell.profiles for row in part_rows(profile)]
+    details = [row for profile in cell.profiles for row in part_comparisons(profile)]
     if differing := next(filter(_output_differs, cell.pairs), None):
         _withhold_verdicts(differing, figures, details)
     else:
         for pair, rows in cell.figures.items():
             if pair.is_ok:
-                details += error_rows(pair, rows)
+                details += error_comparisons(pair, rows)
                 for row in rows:
                     name_culprit(row, pair, figures, cell.profiles)
-    rows = sorted(figures, key=_importance) + details
+    places = {
+        row: pair.metrics.find(row.name).place if row.gates else math.inf
+        for pair, rows in cell.figures.items()
+        for row in rows
+    }
+    rows = sorted(figures, key=places.__getitem__) + details
     if rows:
-        rows[0]["is_headline"] = True
+        rows[0].is_headline = True
     return rows
-
-
-def _importance(row: Row) -> int:
-    if row["scope"] != "program":
-        return len(metrics.GATING) + 1
-    gating = metrics.GATING
-    return gating.index(row["metric"]) if row["metric"] in gating else len(gating)
 
 
 def _output_differs(pair: Pair) -> bool:
@@ -91,14 +87,17 @@ def _output_differs(pair: Pair) -> bool:
     return pair.same_output and pair.is_ok and None not in hashes and len(hashes) > 1
 
 
-def _withhold_verdicts(pair: Pair, figures: Sequence[Row], details: Sequence[Row]) -> None:
+def _withhold_verdicts(
+    pair: Pair, figures: Sequence[Comparison], details: Sequence[Comparison]
+) -> None:
     label = pair.label
     note = (
         f"no verdict: the output of {label['candidate_build']} differs "
         f"from that of {label['baseline_build']}"
     )
     for row in figures:
-        if row["status"] == "ok":
-            row.update(verdict=None, status=OUTPUT_DIFFERS, note=note)
-    for row in details:
-        row.update(verdict=None, status=OUTPUT_DIFFERS)
+        if row.status == "ok":
+            row.notes = [Note("no_verdict", note)]
+    for row in (*figures, *details):
+        if row.status == "ok":
+            row.verdict, row.direction, row.status = None, None, OUTPUT_DIFFERS

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,25 +9,15 @@ from functools import cached_property
 from statistics import median
 from typing import Any
 
-from profmatrix.analysis.compare.metrics import KERNEL_TIME
+from profmatrix.analysis.compare.judging import Series, Terms
 from profmatrix.analysis.queries import query
 from profmatrix.stats.stopping import alpha_at_stop
 from profmatrix.stats.verdict import CAMPAIGN_ALPHA
 from profmatrix.store.database import Database, Row
 from profmatrix.store.loading import insert_rows
+from profmatrix.store.metrics import KERNEL_TIME, Declarations, Role, stored_declarations
 from profmatrix.store.records import DEFAULT_THRESHOLD
 from profmatrix.store.schema import RECORD_TABLES, Columns, definition
-
-
-@dataclass(slots=True)
-class Series:
-    """One figure of one run, with a value for each of its rounds."""
-
-    unit: str | None
-    values: Sequence[float]
-    rounds: Sequence[int] = (0,)
-    exact: bool = False
-    samples: int | None = None  # behind a sampled cost
 
 
 @dataclass(slots=True)
@@ -55,10 +44,16 @@ class Side:
     stopping: str | None
     other_load: float  # the share of all CPUs that other work used
     warnings: list[str]
+    declared: str | None  # its metrics, as stored
     figures: dict[str, Series] = field(default_factory=dict)
     cost_totals: dict[str, Series] = field(default_factory=dict)
     spans: dict[str, dict[str, SpanTotals]] = field(default_factory=dict)  # by kind, then symbol
     errors: dict[str, Row] = field(default_factory=dict)  # by signature
+
+    def whole_of(self, cost: str) -> str | None:
+        """The figure that a metric of `costs` adds up to."""
+        metrics = stored_declarations(self.declared)
+        return next((n for n in self.figures if cost in (n, metrics.find(n).split_as)), None)
 
 
 @dataclass(eq=False)
@@ -70,11 +65,7 @@ class Pair:
     candidate: Side
     threshold: float
     same_output: bool
-    own_metrics: Mapping[str, Mapping[str, Any]]
-
-    @property
-    def is_identity(self) -> bool:
-        return self.baseline is self.candidate
+    metrics: Declarations
 
     @property
     def is_interleaved(self) -> bool:
@@ -84,23 +75,26 @@ class Pair:
     def is_ok(self) -> bool:
         return self.baseline.status == self.candidate.status == "ok"
 
-    @property
-    def alpha(self) -> float:
-        return self.candidate.alpha or CAMPAIGN_ALPHA
-
     @cached_property
-    def rounds(self) -> int:
-        return max((len(series.values) for series in self.candidate.figures.values()), default=0)
+    def terms(self) -> Terms:
+        alpha = self.candidate.alpha or CAMPAIGN_ALPHA
+        rounds = max((len(series.values) for series in self.candidate.figures.values()), default=0)
+        left = alpha_at_stop(alpha, rounds, self.candidate.stopping)
+        is_identity = self.baseline is self.candidate
+        return Terms(
+            self.threshold,
+            self.label,
+            alpha,
+            left,
+            rounds if self.is_interleaved else None,
+            is_identity,
+        )
 
-    @cached_property
-    def interval_alpha(self) -> float:
-        """What is left of `alpha` for the intervals, after the looks of the stopping rule."""
-        return alpha_at_stop(self.alpha, self.rounds, self.candidate.stopping)
-
-    def typical_sum(self, names: Sequence[str]) -> tuple[float, float] | None:
-        """On each side, the median over the rounds of the sum of these figures."""
+    def typical_sum(self, *roles: Role) -> tuple[float, float] | None:
+        """On each side, the median over the rounds of the sum of the figures with these roles."""
+        names = [name for name, metric in self.metrics.named.items() if metric.role in roles]
         sides = self.baseline.figures, self.candidate.figures
-        if not all(name in figures for figures in sides for name in names):
+        if not names or not all(name in figures for figures in sides for name in names):
             return None
         before, after = (
             median(map(sum, zip(*(side[name].values for name in names), strict=False)))
@@ -133,7 +127,11 @@ def load_pairs(database: Database, entries: Sequence[Row]) -> list[Pair]:
             sides[entry["candidate_run"]],
             DEFAULT_THRESHOLD if entry.get("threshold") is None else entry["threshold"],
             bool(entry.get("same_output")),
-            json.loads(entry.get("metrics") or "{}"),
+            stored_declarations(
+                sides[entry["candidate_run"]].declared,
+                sides[entry["baseline_run"]].declared,
+                reported=entry.get("metrics"),
+            ),
         )
         for entry in entries
     ]
@@ -150,10 +148,10 @@ def _load_sides(database: Database, run_ids: set[str]) -> dict[str, Side]:
     for run_id, metric, unit, values, rounds, exact in fetch("measurements"):
         sides[run_id].figures[metric] = Series(unit, values, rounds or range(len(values)), exact)
     for run_id, metric, unit, total, samples in fetch("cost_totals"):
-        figures = sides[run_id].figures
-        whole = figures.get(metric) or figures.get(f"peak_{metric}")
-        exact = metric == "calls" or (whole is not None and whole.exact)
-        sides[run_id].cost_totals[metric] = Series(unit, [total], exact=exact, samples=samples)
+        side = sides[run_id]
+        whole, declared = side.whole_of(metric), stored_declarations(side.declared).find(metric)
+        exact = declared.role == "calls" or bool(whole and side.figures[whole].exact)
+        side.cost_totals[metric] = Series(unit, [total], exact=exact, samples=samples)
     for run_id, kind, key, *totals in fetch("span_totals"):
         sides[run_id].spans.setdefault(kind, {})[key] = SpanTotals(*totals)
     for error in database.rows(
@@ -165,8 +163,8 @@ def _load_sides(database: Database, run_ids: set[str]) -> dict[str, Side]:
     ):
         sides[error["run_id"]].errors[error["signature"]] = error
     for side in sides.values():
-        if "kernel" in side.spans and KERNEL_TIME not in side.figures:
-            side.figures[KERNEL_TIME] = _total_time(side.spans["kernel"].values())
+        if "kernel" in side.spans and KERNEL_TIME.name not in side.figures:
+            side.figures[KERNEL_TIME.name] = _total_time(side.spans["kernel"].values())
     return sides
 
 

@@ -1,92 +1,121 @@
-"""From one figure on two sides to a row with a verdict."""
+"""The one judge: from a figure, whatever it measures, to a comparison."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from statistics import median
+from typing import NamedTuple
 
-from profmatrix.analysis.compare.evidence import Pair, Series
-from profmatrix.analysis.compare.metrics import Caution
-from profmatrix.stats.apart import apart_estimate, sampling_slack
+from profmatrix.analysis.compare.comparison import Comparison
+from profmatrix.stats.apart import Mean, apart_estimate, means_estimate, sampling_slack
 from profmatrix.stats.paired import paired_estimate
-from profmatrix.stats.verdict import ADDED, INCONCLUSIVE, REMOVED, Estimate, exact_estimate
+from profmatrix.stats.verdict import (
+    ADDED,
+    CAMPAIGN_ALPHA,
+    INCONCLUSIVE,
+    REMOVED,
+    Estimate,
+    exact_estimate,
+    floored,
+)
 from profmatrix.store.database import Row
+from profmatrix.store.metrics import Metric
 
-NOTE_SEPARATOR = "; "
 _FEWEST_REPEATS = 3  # below this, a side measured apart counts as a single value
 
 
-def new_row(pair: Pair, scope: str, name: str, metric: str, unit: str | None) -> Row:
-    return {
-        **pair.label,
-        "scope": scope,
-        "name": name,
-        "metric": metric,
-        "unit": unit,
-        "paired": False,
-        "verdict": None,
-        "status": "ok",
-        "is_headline": False,
-    }
+@dataclass(slots=True)
+class Series:
+    """One side of a figure, with a value for each round; none if it ran but was not measured."""
+
+    unit: str | None
+    values: Sequence[float]
+    rounds: Sequence[int] = (0,)
+    exact: bool = False
+    samples: int | None = None  # behind a sampled cost
+    mean: Mean | None = None  # where the one value is a mean over calls
 
 
-def add_note(row: Row, note: str) -> None:
-    note = note.replace(NOTE_SEPARATOR, ", ")
-    row["note"] = f"{row['note']}{NOTE_SEPARATOR}{note}" if row.get("note") else note
+class Figure(NamedTuple):
+    """A side is None where the thing named is not there."""
+
+    scope: str
+    name: str
+    metric: Metric
+    before: Series | None
+    after: Series | None
+    among: float = 1  # what the pair's alpha is divided by
 
 
-def judge(
-    row: Row,
-    pair: Pair,
-    before: Series | None,
-    after: Series | None,
-    caution: Caution,
-    *,
-    higher_is_better: bool = False,
-    among: int = 1,
-) -> Row:
-    """Fill in the row's numbers and verdict. It is one of `among` that share the pair's alpha."""
-    if before is None or after is None:
-        return _one_sided(row, pair, before, after, among)
-    is_exact = before.exact and after.exact
+@dataclass(frozen=True)
+class Terms:
+    """What holds for all figures of two runs."""
+
+    threshold: float
+    label: Row = field(default_factory=dict)  # the columns of `pairs`
+    alpha: float = CAMPAIGN_ALPHA
+    interval_alpha: float = CAMPAIGN_ALPHA  # what the stopping rule's looks have left of it
+    interleaved_rounds: int | None = None
+    is_identity: bool = False
+
+
+def unjudged(label: Row, scope: str, name: str, metric: Metric) -> Comparison:
+    found = Comparison(**label, scope=scope, name=name, metric=metric.name, unit=metric.unit)
+    found.gates, found.title, found.role = metric.gates, metric.title or metric.name, metric.role
+    return found
+
+
+def judge(figure: Figure, terms: Terms) -> Comparison:
+    scope, name, metric, before, after, among = figure
+    found, noise = unjudged(terms.label, scope, name, metric), metric.noise
+    if not (before and after and before.values and after.values):
+        return _one_sided(found, before, after, terms.alpha / among)
+    is_exact = noise.exact or (before.exact and after.exact)
     rounds = min(len(before.values), len(after.values))
     # Tables other than measurements and kernel_rounds hold the last round alone.
-    has_rounds = pair.is_interleaved and (rounds > 1 or pair.rounds == 1)
-    if is_exact or pair.is_identity or _is_same_recording(before, after):
-        estimate = exact_estimate(median(before.values), median(after.values))
-    elif has_rounds and (shared := shared_rounds(before, after))[0]:
-        rounds, row["paired"] = len(shared[0]), True
-        estimate = paired_estimate(*shared, pair.interval_alpha / among)
-    else:
-        factor, slack = caution.repeated if rounds >= _FEWEST_REPEATS else caution.single
-        slack += _chance(before, after, pair.alpha / among)
-        estimate = apart_estimate(before.values, after.values, pair.alpha / among, factor, slack)
-
-    threshold = pair.threshold
-    if caution.floor and estimate.baseline > 0 and not is_exact:
-        threshold = max(threshold, caution.floor / estimate.baseline)
-    verdict = estimate.verdict(threshold, higher_is_better)
-    if estimate.baseline == 0 and 0 < estimate.candidate <= caution.floor and not is_exact:
-        verdict = INCONCLUSIVE
-    row.update(
-        baseline=estimate.baseline,
-        candidate=estimate.candidate,
-        ratio=_finite(estimate.ratio),
-        ci_low=_finite(estimate.low),
-        ci_high=_finite(estimate.high),
-        rounds=rounds,
-        threshold=threshold,
-        verdict=verdict,
+    has_rounds = terms.interleaved_rounds == 1 or (
+        terms.interleaved_rounds is not None and rounds > 1
     )
-    return row
+    if before.mean and after.mean:
+        rounds = min(before.mean.calls, after.mean.calls)
+        estimate = means_estimate(before.mean, after.mean, None if is_exact else noise.repeated[0])
+    elif is_exact or terms.is_identity or _is_same_recording(before, after):
+        estimate = exact_estimate(median(before.values), median(after.values))
+    elif has_rounds and (shared := _shared_rounds(before, after))[0]:
+        rounds, found.paired = len(shared[0]), True
+        estimate = paired_estimate(*shared, terms.interval_alpha / among)
+    else:
+        factor, slack = noise.repeated if rounds >= _FEWEST_REPEATS else noise.single
+        slack += _chance([before, after], terms.alpha / among)
+        estimate = apart_estimate(before.values, after.values, terms.alpha / among, factor, slack)
+
+    found.rounds, found.threshold = rounds, terms.threshold
+    if is_exact:
+        return conclude(found, estimate, metric)
+    found.threshold = floored(terms.threshold, noise.floor, estimate.baseline)
+    least = noise.least
+    if estimate.baseline == 0 and 0 < estimate.candidate <= noise.floor:
+        least = math.inf
+    return conclude(found, estimate, metric, least)
 
 
-def estimate_of(row: Row) -> Estimate:
-    return Estimate(row["baseline"], row["candidate"], row["ratio"], row["ci_low"], row["ci_high"])
+def conclude(found: Comparison, estimate: Estimate, metric: Metric, least: float = 0) -> Comparison:
+    """A change under `least`, or of a metric with no better way, stays inconclusive."""
+    found.baseline, found.candidate = estimate.baseline, estimate.candidate
+    found.ratio = _finite(estimate.ratio)
+    found.ci_low, found.ci_high = _finite(estimate.low), _finite(estimate.high)
+    found.direction = estimate.direction(found.threshold or 0)
+    found.verdict = estimate.verdict(found.threshold or 0, metric.better == "more")
+    if found.direction and abs(found.change) < least:
+        found.direction, found.verdict = None, INCONCLUSIVE
+    elif found.direction and metric.better is None:
+        found.verdict = INCONCLUSIVE
+    return found
 
 
-def shared_rounds(before: Series, after: Series) -> tuple[Sequence[float], Sequence[float]]:
+def _shared_rounds(before: Series, after: Series) -> tuple[Sequence[float], Sequence[float]]:
     """The two sides' values in the rounds that both have."""
     if before.rounds == after.rounds:
         return before.values, after.values
@@ -96,21 +125,20 @@ def shared_rounds(before: Series, after: Series) -> tuple[Sequence[float], Seque
 
 
 def _one_sided(
-    row: Row, pair: Pair, before: Series | None, after: Series | None, among: int
-) -> Row:
-    present = before or after
-    assert present is not None
-    value = median(present.values)
-    row["baseline" if before else "candidate"] = value
-    # A function with a handful of samples may well have run on the other side too.
-    missed = present.samples is not None and value <= _chance(present, None, pair.alpha / among)
-    row["verdict"] = INCONCLUSIVE if missed else REMOVED if before else ADDED
-    row["rounds"] = len(present.values)
-    return row
+    found: Comparison, before: Series | None, after: Series | None, alpha: float
+) -> Comparison:
+    found.verdict = INCONCLUSIVE if before and after else REMOVED if before else ADDED
+    for role, side in (("baseline", before), ("candidate", after)):
+        if side and side.values:
+            setattr(found, role, value := median(side.values))
+            found.rounds = None if side.mean else len(side.values)
+            # A function with a handful of samples may well have run on the other side too.
+            if side.samples is not None and value <= _chance([side], alpha):
+                found.verdict = INCONCLUSIVE
+    return found
 
 
-def _chance(before: Series, after: Series | None, alpha: float) -> float:
-    sides = [side for side in (before, after) if side]
+def _chance(sides: Sequence[Series], alpha: float) -> float:
     total = sum(side.values[0] for side in sides)
     return sampling_slack(total, sum(side.samples or 0 for side in sides), alpha)
 

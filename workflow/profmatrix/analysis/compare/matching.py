@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.errors import InputError
 from profmatrix.stats.verdict import ADDED, REMOVED
 from profmatrix.store.database import Database, Row
@@ -14,8 +15,8 @@ Cell = tuple[str, str]  # program and params
 
 def match_runs(
     database: Database, a: str, b: str, program: str | None, profiler: str | None
-) -> tuple[list[Row], list[Row]]:
-    """Entries like those of `pairs`, and finished rows for the cells that only one build has."""
+) -> tuple[list[Row], list[Comparison]]:
+    """Entries like those of `pairs`, and comparisons for the cells that only one build has."""
     before, after = _cells(database, a), _cells(database, b)
     renamed = _renaming(list(before), list(after))
     before = {renamed.get(cell, cell): runs for cell, runs in before.items()}
@@ -26,9 +27,9 @@ def match_runs(
             continue
         label = {"baseline_build": a, "candidate_build": b, "program": cell[0], "params": cell[1]}
         if not (first and second):
-            verdict = ADDED if second else REMOVED
-            facts = {"scope": "program", "name": cell[0], "paired": False, "status": "ok"}
-            unmatched.append({**label, **facts, "verdict": verdict, "is_headline": True})
+            lone = Comparison(None, a, b, *cell, scope="program", name=cell[0], gates=True)
+            lone.verdict, lone.is_headline = ADDED if second else REMOVED, True
+            unmatched.append(lone)
         for old, new in _same_kind(first, second):
             if profiler in (None, old["profiler"], new["profiler"]):
                 runs = dict(zip(("baseline_run", "candidate_run"), _run_ids(old, new), strict=True))

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median
 
-from profmatrix.analysis.compare import metrics
-from profmatrix.analysis.compare.evidence import Pair, Series, Side, SpanTotals, scratch_table
-from profmatrix.analysis.compare.judging import judge, new_row
-from profmatrix.analysis.compare.metrics import Caution
+from profmatrix.analysis.compare.comparison import Comparison
+from profmatrix.analysis.compare.evidence import Pair, Side, SpanTotals, scratch_table
+from profmatrix.analysis.compare.judging import Figure, Series, judge
 from profmatrix.analysis.queries import query
-from profmatrix.store.database import Database, Row
+from profmatrix.store.database import Database
+from profmatrix.store.metrics import DEVICE_TIME, Metric, Noise
 
 _MOST_FUNCTION_ROWS = 200
 _FEWEST_CALLS = 5
@@ -20,6 +20,10 @@ _FEWEST_CALLS = 5
 # scheduler ticks for which any traced call can be held up.
 _UNSAMPLED_SLACK = 0.02
 _LEAST_SLACK_NS = 20e6
+_HOST_SPANS = Noise(single=(1.5, 1e6))  # copies too, which wait for the host's memory
+# One call can be held up by a page fault or for a few ticks, and nothing averages that out.
+_LONE_CALLS = Noise(single=(3, 20e6))
+_CALLS = Metric("calls", "count")
 
 
 @dataclass
@@ -62,11 +66,9 @@ class Blame:
 class Profile:
     pair: Pair
     scope: str
-    metric: str
-    unit: str | None
+    metric: Metric  # with the noise of one part
     before: float  # the totals
     after: float
-    caution: Caution
     exact: bool = False
     sampled: bool = False
     parts: list[Part] = field(default_factory=list)  # largest change first
@@ -81,7 +83,7 @@ class Profile:
 
     @property
     def is_counted(self) -> bool:
-        return not self.sampled and self.unit != "ns"
+        return not self.sampled and self.metric.unit != "ns"
 
     @property
     def change(self) -> float:
@@ -95,79 +97,79 @@ def load_profiles(database: Database, pairs: Sequence[Pair]) -> list[Profile]:
     return [profile for pair in pairs for profile in _span_profiles(pair)] + costed
 
 
-def part_rows(profile: Profile) -> list[Row]:
-    pair, rows = profile.pair, []
+def part_comparisons(profile: Profile) -> list[Comparison]:
+    """They share the pair's alpha, apart from its whole-run figures, and none of them gates."""
+    comparisons = []
 
-    def add(part: Part, metric: str, unit: str | None, sides: Sequence[Series | None]) -> None:
-        row = new_row(pair, profile.scope, part.name, metric, unit)
-        caution = Caution() if metric == "calls" else profile.caution
-        if unit == "ns" and profile.scope not in ("kernel", "function") and part.has_few_calls:
-            caution = metrics.LONE_CALLS
-        rows.append(judge(row, pair, sides[0], sides[1], caution, among=len(profile.parts)))
+    def add(part: Part, metric: Metric, before: Series | None, after: Series | None) -> None:
+        figure = Figure(profile.scope, part.name, metric, before, after, len(profile.parts))
+        comparisons.append(judge(figure, profile.pair.terms))
 
     if profile.scope == "function":
         for part in profile.parts[:_MOST_FUNCTION_ROWS]:
-            add(part, profile.metric, profile.unit, (part.before, part.after))
-        return rows
+            add(part, profile.metric, part.before, part.after)
+        return comparisons
     for part in profile.parts:
         sides, calls = (part.before, part.after), (part.calls_before, part.calls_after)
-        if profile.unit == "ns":
-            add(part, "total_ns", "ns", sides)
+        if profile.metric.unit == "ns":
+            is_lone = profile.scope != "kernel" and part.has_few_calls
+            noise = _LONE_CALLS if is_lone else profile.metric.noise
+            add(part, Metric("total_ns", "ns", "total", noise=noise), *sides)
             if any(means := list(map(_per_call, sides, calls))):
-                add(part, "mean_ns", "ns", means)
+                add(part, Metric("mean_ns", "ns", "per call", noise=noise), *means)
         if any(calls):
-            add(part, "calls", "count", calls)
-    return rows
+            add(part, _CALLS, *calls)
+    return comparisons
 
 
 def _cost_profile(pair: Pair) -> Profile | None:
-    first, second = _cost_totals(pair.baseline), _cost_totals(pair.candidate)
-    metric = pair.main_metric(first, second)
-    if metric is None or metric == metrics.ERRORS:  # errors are matched one by one
+    first, second = _cost_totals(pair, pair.baseline), _cost_totals(pair, pair.candidate)
+    name = pair.main_metric(first, second)
+    if name is None or pair.metrics.find(name).role == "errors":  # those are matched one by one
         return None
-    before, after = first[metric], second[metric]
-    totals = before.values[0], after.values[0]
-    primaries = pair.baseline.primary_metric, pair.candidate.primary_metric
-    scope = next((s for name, s in metrics.CALL_SCOPES.items() if name in primaries), "function")
-    sampled = after.samples is not None
-    if sampled:
-        caution = Caution()
+    before, after = first[name], second[name]
+    metric, totals = pair.metrics.find(name, after.unit), (before.values[0], after.values[0])
+    if sampled := after.samples is not None:
+        noise = Noise()
     elif after.unit == "ns":
-        caution = Caution(single=(1.5, max(_LEAST_SLACK_NS, _UNSAMPLED_SLACK * max(totals))))
+        noise = Noise(single=(1.5, max(_LEAST_SLACK_NS, _UNSAMPLED_SLACK * max(totals))))
     else:
-        factor, _ = metrics.caution_for(metric, after.unit).single
-        caution = Caution(single=(factor, _UNSAMPLED_SLACK * max(totals)))
-    exact = before.exact and after.exact
-    return Profile(pair, scope, metric, after.unit, *totals, caution, exact, sampled)
+        noise = Noise(single=(metric.noise.single[0], _UNSAMPLED_SLACK * max(totals)))
+    exact = metric.noise.exact or (before.exact and after.exact)
+    metric = replace(metric, noise=noise, gates=False)
+    return Profile(pair, metric.parts, metric, *totals, exact, sampled)
 
 
-def _cost_totals(side: Side) -> dict[str, Series]:
+def _cost_totals(pair: Pair, side: Side) -> dict[str, Series]:
     """A peak of zero comes without any costs, and is a profile all the same."""
     empty = {
-        metric.removeprefix("peak_"): series
-        for metric, series in side.figures.items()
-        if metric == f"peak_{side.primary_metric}" and not any(series.values)
+        cost: series
+        for name, series in side.figures.items()
+        if (cost := pair.metrics.find(name).split_as) and not any(series.values)
     }
     return empty | side.cost_totals
 
 
 def _load_functions(database: Database, profiles: Sequence[Profile]) -> None:
     columns = dict.fromkeys(("baseline_run", "candidate_run", "metric"), "VARCHAR")
-    listed = [{**p.pair.label, "id": n, "metric": p.metric} for n, p in enumerate(profiles)]
+    listed = [{**p.pair.label, "id": n, "metric": p.metric.name} for n, p in enumerate(profiles)]
     scratch_table(database, "compared_profiles", {"id": "INTEGER", **columns}, listed)
-    whole = {"whole": " ".join([*metrics.CALL_SCOPES, "calls"])}
+    calls = {p.metric.name for p in profiles if p.scope != "function" or p.metric.role == "calls"}
+    whole = {"whole": " ".join(calls)}
     changes = database.connection.execute(query(__file__, "cost_changes"), whole)
     for number, name, before, after, *samples, calls_before, calls_after in changes.fetchall():
         profile = profiles[number]
         costs = (
-            None if cost is None else Series(profile.unit, [cost], (0,), profile.exact, count)
+            None
+            if cost is None
+            else Series(profile.metric.unit, [cost], (0,), profile.exact, count)
             for cost, count in zip((before, after), samples, strict=True)
         )
-        calls = (
+        counts = (
             None if count is None else Series("count", [count], exact=True)
             for count in (calls_before, calls_after)
         )
-        profile.parts.append(Part(name, *costs, *calls))
+        profile.parts.append(Part(name, *costs, *counts))
 
 
 def _span_profiles(pair: Pair) -> list[Profile]:
@@ -187,10 +189,8 @@ def _span_profiles(pair: Pair) -> list[Profile]:
             parts.append(Part(named.name, *times, *calls))
         parts.sort(key=lambda part: (-abs(part.change), -part.costs[1], part.name))
         first, second = (sum(part.costs[side] for part in parts) for side in (0, 1))
-        caution = metrics.DEVICE_TIME if kind == "kernel" else metrics.HOST_SPANS
-        profiles.append(
-            Profile(pair, kind, f"{kind}_ns", "ns", first, second, caution, parts=parts)
-        )
+        metric = Metric(f"{kind}_ns", "ns", noise=DEVICE_TIME if kind == "kernel" else _HOST_SPANS)
+        profiles.append(Profile(pair, kind, metric, first, second, parts=parts))
     return profiles
 
 

@@ -5,27 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
+from profmatrix.analysis.compare.comparison import COLUMNS, Comparison
 from profmatrix.analysis.selection import require_build
 from profmatrix.errors import InputError
 from profmatrix.store.database import Database, Row
 from profmatrix.store.loading import insert_rows
-from profmatrix.store.schema import RECORD_TABLES, Columns
+from profmatrix.store.metrics import Metric, stored_declarations
+from profmatrix.store.schema import Columns
 
-COLUMNS: Columns = {
-    **RECORD_TABLES["pairs"],
-    **dict.fromkeys(("scope", "name", "metric", "unit"), "VARCHAR"),
-    **dict.fromkeys(("baseline", "candidate", "ratio", "ci_low", "ci_high"), "DOUBLE"),
-    "rounds": "INTEGER",
-    "paired": "BOOLEAN",
-    "verdict": "VARCHAR",
-    "culprit": "VARCHAR",
-    "culprit_share": "DOUBLE",
-    "culprit_source": "VARCHAR",
-    "threshold": "DOUBLE",
-    "status": "VARCHAR",
-    "is_headline": "BOOLEAN",
-    "note": "VARCHAR",
-}
 TABLES: dict[str, Columns] = {"comparisons": COLUMNS}
 
 _PAIRS = """SELECT pairs.*, threshold, same_output, metrics
@@ -42,13 +29,28 @@ def store_comparisons(database: Database, record_ids: list[str]) -> None:
         {"ids": json.dumps(record_ids)},
     )
     if entries:
-        insert_rows(database, "comparisons", COLUMNS, _compare(database, entries))
+        rows = [each.row() for each in _compare(database, entries)]
+        insert_rows(database, "comparisons", COLUMNS, rows)
+
+
+def stored_comparisons(
+    database: Database, condition: str, values: Row | None = None
+) -> list[Comparison]:
+    """Those rows of the table that meet an SQL condition."""
+    select = f"SELECT * EXCLUDE (note) FROM comparisons WHERE {condition} ORDER BY rowid"
+    return list(map(Comparison.from_values, database.execute(select, values).fetchall()))
+
+
+def declared_metrics(database: Database) -> list[Metric]:
+    """Those that any run in the folder declares by name."""
+    texts = database.execute("SELECT DISTINCT metrics FROM internal.declarations").fetchall()
+    return list(stored_declarations(*sorted(text for (text,) in texts)).named.values())
 
 
 def compare_builds(
     database: Database, a: str, b: str, program: str | None = None, profiler: str | None = None
-) -> list[Row]:
-    """Rows like those of `comparisons`, with `a` as the baseline and `b` as the candidate."""
+) -> list[Comparison]:
+    """With `a` as the baseline and `b` as the candidate."""
     _require_runs(database, a, b, program, profiler)
     paired = database.rows(
         """SELECT DISTINCT record_id, baseline_build AS baseline, candidate_build AS candidate
@@ -61,27 +63,22 @@ def compare_builds(
         from profmatrix.analysis.compare.matching import match_runs
 
         entries, unmatched = match_runs(database, a, b, program, profiler)
-        return _whole(_compare(database, entries) + unmatched)
+        return _compare(database, entries) + unmatched
 
     record, baseline, candidate = paired[0].values()
     wanted = {"record": record, "baseline": baseline, "candidate": candidate, "program": program}
     if baseline == a:
-        rows = database.rows(f"FROM comparisons WHERE {_OF_BUILDS} ORDER BY rowid", wanted)
+        rows = stored_comparisons(database, _OF_BUILDS, wanted)
     else:
         entries = database.rows(f"{_PAIRS} WHERE {_OF_BUILDS} ORDER BY pairs.rowid", wanted)
-        rows = _whole(_compare(database, [_swapped(entry) for entry in entries]))
-    return [row for row in rows if profiler in (None, row["profiler"])]
+        rows = _compare(database, [_swapped(entry) for entry in entries])
+    return [row for row in rows if profiler in (None, row.profiler)]
 
 
-def _compare(database: Database, entries: Sequence[Row]) -> list[Row]:
+def _compare(database: Database, entries: Sequence[Row]) -> list[Comparison]:
     from profmatrix.analysis.compare.cells import compare_pairs
 
     return compare_pairs(database, entries)
-
-
-def _whole(rows: Sequence[Row]) -> list[Row]:
-    empty = dict.fromkeys(COLUMNS)
-    return [empty | row for row in rows]
 
 
 def _swapped(entry: Row) -> Row:

@@ -7,7 +7,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from profmatrix.amd_gpus import gpu
 from profmatrix.errors import InputError
@@ -18,7 +18,7 @@ _FOLDER = Path(__file__).parent / "blocks"
 
 
 @dataclass(frozen=True)
-class Metric:
+class Definition:
     """A dispatch's value is `of` ÷ `per`, or `count` ÷ what `--per` names."""
 
     metric_id: str
@@ -30,7 +30,7 @@ class Metric:
     count: str = ""
     then: str | None = None  # turns the average, called `value`, into the result
     peak: str | None = None
-    better: str | None = None  # less or more
+    better: Literal["less", "more"] | None = None
     exact: bool = False  # set by the code and its input, and not by timing
     needs: str | None = None  # a feature, without which an architecture has no such row
     blank_without: str | None = None  # a feature, without which the row has no value
@@ -67,10 +67,10 @@ def is_within(metric_id: str, selector: str) -> bool:
     return f"{metric_id}.".startswith(f"{selector}.")
 
 
-def block_metrics(architecture: str, block: str) -> list[Metric]:
+def block_metrics(architecture: str, block: str) -> list[Definition]:
     features = gpu(architecture).features
     return [
-        Metric(f"{table['id']}.{position}", table["title"], **row)
+        Definition(f"{table['id']}.{position}", table["title"], **row)
         for table in _block(block)["tables"]
         for position, row in enumerate(
             row for row in table["metrics"] if row.get("needs") in (None, *features)
@@ -78,7 +78,7 @@ def block_metrics(architecture: str, block: str) -> list[Metric]:
     ]
 
 
-def select_metrics(architecture: str, selector: str) -> list[Metric]:
+def select_metrics(architecture: str, selector: str) -> list[Definition]:
     block = block_of(selector)
     metrics = block_metrics(architecture, block)
     if chosen := [metric for metric in metrics if is_within(metric.metric_id, selector)]:

@@ -1,4 +1,4 @@
-"""Puts two workloads' metrics side by side, kernel by kernel, with verdicts."""
+"""Puts two workloads' metrics side by side, kernel by kernel, as figures for the judge."""
 
 from __future__ import annotations
 
@@ -6,20 +6,23 @@ import math
 import re
 from collections.abc import Callable
 
+from profmatrix.analysis.compare.judging import Figure, Series, Terms, judge
 from profmatrix.analysis.counters import catalogue
-from profmatrix.analysis.counters.catalogue import Metric
+from profmatrix.analysis.counters.catalogue import Definition
 from profmatrix.analysis.counters.measuring import Scope, measure
 from profmatrix.analysis.counters.workloads import Workload, load_workload, top_kernels
 from profmatrix.errors import InputError
+from profmatrix.stats.apart import Mean
 from profmatrix.store.database import Database, Row
+from profmatrix.store.metrics import Metric, Noise
 from profmatrix.store.records import DEFAULT_THRESHOLD
 
 KernelPair = tuple[str | None, str | None]
 
-_CONFIDENCE = 0.99
 # The dispatches of one run share its clocks and cache state, so their spread understates how
 # far a second run lands. Each side's mean is given this much more room.
-_DRIFT_BETWEEN_RUNS = 0.05
+_DRIFT_BETWEEN_RUNS = 1.05
+# A stall that doubles from 0.01% of the time, or one stray request, explains nothing.
 _LEAST_PERCENTAGE_POINTS = 1.0
 _LEAST_EVENTS = 100
 # Between two runs of one program, the latencies of its tiny kernels can differ threefold.
@@ -47,16 +50,14 @@ def compare_counters(
     metrics = _metrics_to_compare(sides[0], sides[1], selector)
     kernels = [top_kernels(database, side.run_id) for side in sides]
     before, after = (_figures(database, sides[i], kernels[i], selector, metrics) for i in (0, 1))
+    terms = Terms(threshold)
     return [
-        {
-            "scope": "counter",
-            "name": new or old,
-            "baseline_name": old,
-            **_compared(
-                metric, before.get((old, metric.name)), after.get((new, metric.name)), threshold
-            ),
-            **({} if old and new else {"verdict": "added" if new else "removed"}),
-        }
+        _compared(
+            (old, new),
+            metric,
+            [before.get((old, metric.name)), after.get((new, metric.name))],
+            terms,
+        )
         for old, new in match_kernels(kernels[0], kernels[1])
         for metric in metrics
     ]
@@ -93,7 +94,7 @@ def _unique_by(key: Callable[[str], str], names: dict[str, float]) -> dict[str, 
     return {shared: group[0] for shared, group in groups.items() if len(group) == 1}
 
 
-def _metrics_to_compare(baseline: Workload, candidate: Workload, selector: str) -> list[Metric]:
+def _metrics_to_compare(baseline: Workload, candidate: Workload, selector: str) -> list[Definition]:
     chosen = {m.name: m for m in catalogue.select_metrics(baseline.architecture, selector)}
     if selector.count(".") < 2:
         for metric in catalogue.block_metrics(candidate.architecture, catalogue.block_of(selector)):
@@ -103,7 +104,11 @@ def _metrics_to_compare(baseline: Workload, candidate: Workload, selector: str) 
 
 
 def _figures(
-    database: Database, workload: Workload, kernels: list[Row], selector: str, wanted: list[Metric]
+    database: Database,
+    workload: Workload,
+    kernels: list[Row],
+    selector: str,
+    wanted: list[Definition],
 ) -> dict[tuple[str | None, str], Row]:
     names = {metric.name for metric in wanted}
     metrics = catalogue.block_metrics(workload.architecture, catalogue.block_of(selector))
@@ -114,71 +119,31 @@ def _figures(
     return {(r["kernel"], r["metric"]): {**r, "is_light": r["kernel"] in light} for r in rows}
 
 
-def _compared(metric: Metric, old: Row | None, new: Row | None, threshold: float) -> Row:
-    baseline, candidate = (side["mean"] if side else None for side in (old, new))
-    row: Row = {
-        "metric_id": metric.metric_id,
-        "metric": metric.name,
-        "unit": f"{metric.unit} per kernel" if metric.count else metric.unit,
-        "baseline": baseline,
-        "candidate": candidate,
-        **dict.fromkeys(("ratio", "ci_low", "ci_high", "rounds", "culprit", "direction")),
-        "paired": False,
-        "verdict": "inconclusive",
-        "better": metric.better,
-        "lead": metric.lead is not None,
-        "is_light": all(side["is_light"] for side in (old, new) if side),
-        "missing": next((side["missing"] for side in (old, new) if side and side["missing"]), None),
-    }
-    if not old or not new or baseline is None or candidate is None:
-        return row
-    row["rounds"] = min(old["dispatches"], new["dispatches"])
-    if math.isclose(baseline, candidate, rel_tol=1e-9):
-        return {**row, "ratio": 1.0, "ci_low": 1.0, "ci_high": 1.0, "verdict": "unchanged"}
-    row["ratio"] = candidate / baseline if baseline > 0 else None
-    if (interval := _ratio_interval(metric, old, new)) is None:
-        return row
-    low, high = interval
-    row["ci_low"], row["ci_high"] = (end if math.isfinite(end) else None for end in interval)
-    if low >= 1 - threshold and high <= 1 + threshold:
-        row["verdict"] = "unchanged"
-    elif (low > 1 + threshold or high < 1 - threshold) and _is_material(metric, old, new):
-        row["direction"] = "more" if low > 1 else "less"
-        if metric.better:
-            row["verdict"] = "improved" if row["direction"] == metric.better else "regressed"
-    return row
-
-
-def _is_material(metric: Metric, old: Row, new: Row) -> bool:
-    """A stall that doubles from 0.01% of the time, or one stray request, explains nothing."""
-    if metric.exact:
-        return True
-    least = _LEAST_EVENTS if metric.count else _LEAST_PERCENTAGE_POINTS * (metric.unit == "%")
-    return abs(new["mean"] - old["mean"]) >= least and not (old["is_light"] and new["is_light"])
-
-
-def _ratio_interval(metric: Metric, old: Row, new: Row) -> tuple[float, float] | None:
-    before, after = _mean_interval(metric, old), _mean_interval(metric, new)
-    if before is None or after is None:
-        return None
-    low, high = (
-        dividend / divisor if divisor > 0 else math.inf
-        for dividend, divisor in ((after[0], before[1]), (after[1], before[0]))
+def _compared(names: KernelPair, wanted: Definition, sides: list[Row | None], terms: Terms) -> Row:
+    present = [side for side in sides if side]
+    is_light = all(side["is_light"] for side in present)
+    least = _LEAST_EVENTS if wanted.count else _LEAST_PERCENTAGE_POINTS * (wanted.unit == "%")
+    least = math.inf if is_light else least
+    noise = Noise(repeated=(_DRIFT_BETWEEN_RUNS, 0), least=least, exact=wanted.exact)
+    unit = f"{wanted.unit} per kernel" if wanted.count else wanted.unit
+    metric = Metric(wanted.name, unit, better=wanted.better, noise=noise)
+    before, after = (
+        _series(side) if name else None for name, side in zip(names, sides, strict=True)
     )
-    return low if after[0] > 0 else 0.0, high if after[1] > 0 else 0.0
+    return judge(
+        Figure("counter", names[1] or names[0] or "", metric, before, after), terms
+    ).row() | {
+        "baseline_name": names[0],
+        "metric_id": wanted.metric_id,
+        "better": wanted.better,
+        "lead": wanted.lead is not None,
+        "is_light": is_light,
+        "missing": next((side["missing"] for side in present if side["missing"]), None),
+    }
 
 
-def _mean_interval(metric: Metric, side: Row) -> tuple[float, float] | None:
-    """Where another run's mean would fall; None where the dispatches cannot tell."""
-    mean, count = side["mean"], side["dispatches"]
-    if mean < 0:
-        return None
-    if metric.exact:
-        return mean, mean
-    if side["stddev"] is None:
-        return None
-    from scipy.special import stdtrit
-
-    error = float(stdtrit(count - 1, (1 + _CONFIDENCE) / 2)) * side["stddev"] / math.sqrt(count)
-    room = error + _DRIFT_BETWEEN_RUNS * mean
-    return max(mean - room, 0.0), mean + room
+def _series(side: Row | None) -> Series:
+    if side is None or side["mean"] is None:
+        return Series(None, [])
+    mean = Mean(side["mean"], side["dispatches"], side["stddev"])
+    return Series(side["unit"], [mean.value], mean=mean)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from profmatrix.amd_gpus import FACTS, gpu
-from profmatrix.analysis.counters.catalogue import Metric, select_metrics
+from profmatrix.analysis.counters.catalogue import Definition, select_metrics
 from profmatrix.analysis.counters.formulas import (
     DISPATCH_COLUMNS,
     Formula,
@@ -42,7 +42,7 @@ def speed_of_light(database: Database, run_id: str) -> list[Row]:
 
 
 def measure(
-    database: Database, workload: Workload, metrics: Sequence[Metric], scope: Scope
+    database: Database, workload: Workload, metrics: Sequence[Definition], scope: Scope
 ) -> list[Row]:
     """A row per metric, and per kernel with `by_kernel`. `missing` names what a NULL lacks."""
     return _Measurement(database, workload, scope).rows(metrics)
@@ -56,7 +56,7 @@ class _Measurement:
         self._facts = {name: workload.system.get(name) for name in FACTS}
         self._chosen = {"run": workload.run_id, "kernel": scope.kernel, "dispatch": scope.dispatch}
 
-    def rows(self, metrics: Sequence[Metric]) -> list[Row]:
+    def rows(self, metrics: Sequence[Definition]) -> list[Row]:
         self._database.execute(query(__file__, "functions"))
         per = divisor_for(self._scope.per)
         dividends = [self._compiled(metric.count or metric.of) for metric in metrics]
@@ -85,7 +85,7 @@ class _Measurement:
                 rows.append({**row, "kernel": kernel, "missing": missing or None})
         return rows
 
-    def _row(self, metric: Metric, figures: Row, peak: float | None) -> Row:
+    def _row(self, metric: Definition, figures: Row, peak: float | None) -> Row:
         values = {name: figures.get(name) for name in _FIGURES}
         if metric.then and figures:
             # The result need not rise with the average, so extremes and spread do not carry over.

@@ -9,9 +9,11 @@ from pathlib import Path
 from profmatrix.errors import InputError
 from profmatrix.profilers.common import itt
 from profmatrix.profilers.common.base import Command, Launch, Outcome
+from profmatrix.profilers.common.metrics import INSTRUCTIONS
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.common.valgrind import ValgrindTool, per_process
 from profmatrix.store.batches import Batch, RunFacts
+from profmatrix.store.metrics import Metric
 
 OPENING = re.compile(
     r"\s*(# callgrind format|(?:(?:#.*|[a-z]+:.*)?\n)*?(events: *\S|creator: *callgrind))"
@@ -22,6 +24,7 @@ class Callgrind(ValgrindTool):
     title = "instruction counts per function (callgrind and cachegrind files)"
     tool = "callgrind"
     primary_metric = "Ir"
+    metrics = (Metric("Ir", title="instructions", noise=INSTRUCTIONS, role="work"),)
     accepts = ValgrindTool.accepts | {"start_paused"}
 
     def recognises(self, source: Source) -> bool:

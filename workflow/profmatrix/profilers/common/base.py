@@ -12,11 +12,13 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from profmatrix.profilers.common.source import Source, sources_under
 from profmatrix.store.batches import Batch, RunFacts
+from profmatrix.store.metrics import Declarations, Metric
 
 
 class Unavailable(Exception):
@@ -87,6 +89,7 @@ class Reader:
     title: ClassVar[str]  # a few words for `status` and messages
     reader_version: ClassVar[int] = 1  # raise it, and stored raw files are converted again
     primary_metric: ClassVar[str | None] = None  # the one that verdicts and culprits rest on
+    metrics: ClassVar[tuple[Metric, ...]] = ()  # what its figures and costs mean
 
     def recognises(self, source: Source) -> bool:
         """Whether the file is this format, from its content; it must not raise on others."""
@@ -123,6 +126,10 @@ class Profiler(Reader):
     # spans); the other tables are the last round's.
     in_rounds: ClassVar[bool] = False
     lone_rounds: ClassVar[int] = 1  # rounds without `repeats` and without a partner
+
+    @cached_property
+    def gates_in_rounds(self) -> bool:
+        return self.in_rounds and Declarations(self.metrics).find(self.primary_metric or "").gates
 
     def locate(self) -> Tool:
         """Find the tool, and check that it may run here; raise Unavailable otherwise."""

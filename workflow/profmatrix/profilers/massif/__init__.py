@@ -21,6 +21,7 @@ from profmatrix.profilers.common.valgrind import (
 )
 from profmatrix.profilers.massif.snapshots import Recording, Snapshot, parse
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
+from profmatrix.store.metrics import Metric
 
 PAGES_AS_HEAP = "--pages-as-heap=yes"
 MAPPED_FILE = ".mapped"
@@ -32,6 +33,12 @@ class Massif(ValgrindTool):
     title = "the heap over time, and who allocated its peak"
     tool = "massif"
     primary_metric = "heap_bytes"
+    metrics = (
+        Metric("peak_heap_bytes", "bytes", "peak heap", gates=True, place=4, split_as="heap_bytes"),
+        Metric("heap_bytes", "bytes", "heap"),
+        Metric("peak_heap_extra_bytes", "bytes", "peak heap overhead"),
+        Metric("peak_total_bytes", "bytes", "peak heap, overhead and stacks"),
+    )
 
     def recognises(self, source: Source) -> bool:
         head = source.head_text

@@ -20,6 +20,7 @@ from profmatrix.profilers.common.valgrind import (
 )
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 from profmatrix.store.files import file_tail
+from profmatrix.store.metrics import EVENTS, Metric
 
 if TYPE_CHECKING:
     from profmatrix.profilers.memcheck.report import Error, Report
@@ -33,6 +34,10 @@ class Memcheck(ValgrindTool):
     title = "memory errors and leaks (memcheck's XML)"
     tool = "memcheck"
     primary_metric = "errors"
+    metrics = (
+        Metric("errors", gates=True, noise=EVENTS, role="errors", place=5),
+        Metric("leaked_bytes", "bytes", "leaked memory"),
+    )
     has_log = False  # with --log-file, a forked child writes into its parent's XML
 
     def recognises(self, source: Source) -> bool:

@@ -21,6 +21,7 @@ from profmatrix.profilers.common.base import (
     leave_note,
     run_tool,
 )
+from profmatrix.profilers.common.metrics import CPU_EVENTS
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_record import profile, script
 from profmatrix.store.batches import Batch, RunFacts
@@ -54,6 +55,7 @@ class PerfRecord(Profiler):
     executable = "perf"
     install_hint = perf.INSTALL_HINT
     primary_metric = "cpu-clock"  # the reader names the event that was really sampled
+    metrics = CPU_EVENTS
     options = PerfRecordOptions
     accepts = frozenset({"args", "start_paused", "follow_children"})
     can_attach = True

@@ -18,9 +18,11 @@ from profmatrix.profilers.common.base import (
     Tool,
     leave_note,
 )
+from profmatrix.profilers.common.metrics import CPU_EVENTS, PROCESS_TIMES
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_stat import figures, parse
 from profmatrix.store.batches import Batch, RunFacts
+from profmatrix.store.metrics import HOST_TIME, Metric
 
 _OUTPUT = "stat.csv"
 _EVENTS = (
@@ -42,6 +44,12 @@ class PerfStat(Profiler):
     executable = "perf"
     install_hint = perf.INSTALL_HINT
     primary_metric = "task-clock"
+    metrics = (
+        *PROCESS_TIMES,
+        *CPU_EVENTS,
+        Metric(f"*{figures.IPC}*", better="more", over_ranks="mean"),
+        Metric("duration_time", noise=HOST_TIME, over_ranks="max"),
+    )
     options = PerfStatOptions
     accepts = frozenset({"args", "start_paused", "follow_children"})
     can_attach = True

@@ -26,6 +26,7 @@ from profmatrix.profilers.common.base import (
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.vtune import reports
 from profmatrix.store.batches import Batch, RunFacts
+from profmatrix.store.metrics import HOST_TIME, Metric
 
 RESULT_FOLDER = "vtune-result"
 REPORT_FILE = "hotspots.csv"
@@ -61,6 +62,7 @@ class VTune(Profiler):
     executable = "vtune"
     install_hint = "get Intel VTune Profiler with oneAPI (the PyPI package `vtune` is unrelated)"
     primary_metric = "cpu_ns"
+    metrics = (Metric("cpu_ns", "ns", "CPU time", noise=HOST_TIME),)
     options = VTuneOptions
     accepts = frozenset({"args", "start_paused", "follow_children"})
     experimental = True

@@ -11,6 +11,7 @@ from profmatrix.profilers.common.base import Command, Launch, Outcome, Profiler,
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.warplog.layout import looks_like_log
 from profmatrix.store.batches import Batch
+from profmatrix.store.metrics import DEVICE_TIME, Metric
 
 HEADER = Path(__file__).with_name("warplog.h")
 OWN_COMPLAINT = re.compile(r"^warplog: cannot .*", re.MULTILINE)
@@ -19,6 +20,9 @@ OWN_COMPLAINT = re.compile(r"^warplog: cannot .*", re.MULTILINE)
 class WarpLog(Profiler):
     title = "warps on multiprocessors, logged by the program"
     primary_metric = "elapsed_ns"
+    metrics = (
+        Metric("elapsed_ns", "ns", "elapsed time", "less", True, DEVICE_TIME, "max", place=2),
+    )
     executable = HEADER.name
     install_hint = "it comes with profmatrix"
     accepts = frozenset()

@@ -150,7 +150,7 @@ function cellView(wanted) {
   const sections = [
     section("Rounds", roundsChart(pairs.map(sidesOf), main.metric)),
     section("Metrics", dataTable("metrics", figures, [
-      textColumn("Metric", "metric", (row) => (row.scope === "program" ? html("b", {}, word(row.metric)) : word(row.metric))),
+      textColumn("Metric", "metric", (row) => (row.gates ? html("b", {}, word(row.metric)) : word(row.metric))),
       textColumn("Profiler", "profiler"), ...diffColumns(cell), proseColumn("Note", "note"),
     ])),
     [...parts.values()].map((own) => partsSection(cell, pairs.find((pair) => pair.profiler === own[0].profiler), own[0].scope, own)),

@@ -17,7 +17,7 @@ function flameGraph(flame, labels, only) {
   const nodes = callTree(flame.nodes);
   const key = `${runOf(flame.candidate).profiler}.flame`;
   const costs = ofRun("functions", flame.candidate).find((row) => row.metric === flame.metric);
-  const unit = costs?.unit ?? (flame.metric.endsWith("bytes") ? "bytes" : null);
+  const unit = costs?.unit ?? where("words", "key", flame.metric)[0]?.unit;
   let root = nodes[setting(`${key}.root`)] ?? nodes[0];
 
   function colour(node) {

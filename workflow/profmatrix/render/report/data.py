@@ -22,7 +22,8 @@ _MOST_ROWS, _FEWEST_ROWS = 500, 10
 _FLAME_NODES = 1500
 _MOST_STDERR = 500
 _ROUND_VALUES = 400_000
-_CELL_COLUMNS = {*KEY, "record_id", "section", "baseline_run", "candidate_run", "is_headline"}
+_NOT_SENT = {*KEY, "record_id", "baseline_run", "candidate_run", "is_headline"}
+_NOT_SENT |= {"notes", "direction", "title", "role"}
 
 
 def _rows_each(lists: int) -> int:
@@ -55,23 +56,23 @@ def load_tables(database: Database, cells: list[Cell]) -> Tables:
 def _cell_tables(cells: list[Cell]) -> Tables:
     tables: Tables = {"cells": [], "pairs": [], "comparisons": []}
     # A kernel has three rows: total, per call and calls.
-    most = 3 * _rows_each(3 * sum(len(cell.rows) > 30 for cell in cells))
+    most = 3 * _rows_each(3 * sum(len(cell.comparisons) > 30 for cell in cells))
     for number, cell in enumerate(cells):
         facts = {"cell": number, "section": cell.section, "state": cell.state}
-        tables["cells"].append(facts | {key: cell.main[key] for key in KEY})
-        sides = {(r["profiler"], r["baseline_run"], r["candidate_run"]): 1 for r in cell.rows}
-        of_cell = {"cell": number, "threshold": cell.main["threshold"]}
+        tables["cells"].append(facts | {key: getattr(cell.main, key) for key in KEY})
+        sides = {(c.profiler, c.baseline_run, c.candidate_run): 1 for c in cell.comparisons}
+        of_cell = {"cell": number, "threshold": cell.main.threshold}
         tables["pairs"] += [
             {**of_cell, "profiler": profiler, "baseline": baseline, "candidate": candidate}
             for profiler, baseline, candidate in sides
             if baseline and candidate
         ]
-        seen: Counter[tuple[str, str]] = Counter()
-        for row in cell.rows:
-            seen[row["profiler"], row["scope"]] += 1
-            if seen[row["profiler"], row["scope"]] <= most or row is cell.main:
-                kept = {key: value for key, value in row.items() if key not in _CELL_COLUMNS}
-                tables["comparisons"].append({**kept, "cell": number, "main": row is cell.main})
+        seen: Counter[tuple[str | None, str]] = Counter()
+        for each in cell.comparisons:
+            seen[each.profiler, each.scope] += 1
+            if seen[each.profiler, each.scope] <= most or each is cell.main:
+                kept = {key: value for key, value in each.row().items() if key not in _NOT_SENT}
+                tables["comparisons"].append({**kept, "cell": number, "main": each is cell.main})
     return tables
 
 

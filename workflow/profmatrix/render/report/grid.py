@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from operator import attrgetter
 
-from profmatrix.analysis.compare.table import compare_builds
+from profmatrix.analysis.compare.comparison import Comparison
+from profmatrix.analysis.compare.gate import CellOutcome
+from profmatrix.analysis.compare.table import compare_builds, stored_comparisons
 from profmatrix.analysis.queries import query
 from profmatrix.errors import InputError
 from profmatrix.render import units
-from profmatrix.store.database import Database, Row
+from profmatrix.store.database import Database
 
 MOST_LOOSE_BUILDS = 20
 KEY = ("baseline_build", "candidate_build", "program", "params")
@@ -26,79 +28,60 @@ STATES = {
     "removed": "−",
     "unchanged": "=",
 }
-_FAILURES = ("failed", "timeout", "damaged")
+_CURRENT = (
+    "(record_id, candidate_build) IN (SELECT (record_id, build) FROM builds WHERE is_current)"
+)
+_LATEST = """SELECT max(record_id) AS id FROM builds JOIN campaigns USING (record_id)
+    WHERE is_current AND kind = 'campaign'"""
 
 
-@dataclass
-class Cell:
-    section: str  # latest (campaign), earlier (campaigns) or apart (no campaign paired them)
-    rows: list[Row]  # of `comparisons`
-
-    def __post_init__(self) -> None:
-        headline = next((row for row in self.rows if row["is_headline"]), self.rows[0])
-        gates = [row for row in self.rows if row["scope"] == "program" and row is not headline]
-        # The row that speaks for the cell: a regression of memory outranks unchanged time.
-        self.main = next((r for r in [headline, *gates] if r["verdict"] == "regressed"), headline)
-        self.others = [
-            row
-            for row in [headline, *gates]
-            if row is not self.main and row["verdict"] in ("regressed", "improved")
-        ]
-        self.failed = list(dict.fromkeys(r["profiler"] for r in self.rows if _has_failed(r)))
-        self.state = self._state()
-
-    def _state(self) -> str:
-        if self.failed and self.main["verdict"] != "regressed":
-            return "failed"
-        if self.main["status"] == "output_differs":
-            return "output differs"
-        return self.main["verdict"] or "inconclusive"
+class Cell(CellOutcome):
+    def __init__(self, section: str, comparisons: list[Comparison]) -> None:
+        super().__init__(comparisons)
+        self.section = section  # latest (campaign), earlier (ones) or apart (none paired them)
 
     @property
     def certainty(self) -> str:
         row = self.main
-        if row["baseline_run"] == row["candidate_run"]:
+        if row.baseline_run == row.candidate_run:
             return "identical builds"
-        if row["ci_low"] == row["ci_high"] == row["ratio"]:
+        if row.ci_low == row.ci_high == row.ratio:
             return "exact"
-        bounds = units.interval(row["ci_low"], row["ci_high"])
+        bounds = units.interval(row.ci_low, row.ci_high)
         text = f"interval {bounds}" if bounds else "no interval"
-        return text if row["paired"] else f"{text}, measured apart"
+        return text if row.paired else f"{text}, measured apart"
 
     @property
     def remark(self) -> str | None:
         """The one note that a card has room for: a warning, or why there is no verdict."""
-        notes = (self.main["note"] or "").split("; ")
-        warnings = [note for note in notes if note.startswith("warning: ")]
-        needs_reason = self.main["verdict"] in (None, "inconclusive")
-        return warnings[0] if warnings else notes[0] if needs_reason else None
+        is_open = self.main.verdict in (None, "inconclusive")
+        warnings = [note for note in self.main.notes if note.kind == "warning"]
+        return next(map(str, warnings or (self.main.notes if is_open else [])), None)
 
     @property
     def log_ratio(self) -> float:
-        return math.log(self.main["ratio"]) if (self.main["ratio"] or 0) > 0 else 0.0
-
-
-def _has_failed(row: Row) -> bool:
-    return row["status"] in _FAILURES
+        return math.log(ratio) if (ratio := self.main.ratio or 0) > 0 else 0.0
 
 
 def load_cells(database: Database) -> list[Cell]:
-    groups: dict[tuple[str, ...], list[Row]] = defaultdict(list)
-    for row in database.rows(query(__file__, "current_comparisons")) + _loose_rows(database):
-        groups[row["section"], *(row[column] for column in KEY)].append(row)
+    latest = database.rows(_LATEST)[0]["id"]
+    sections = {latest: "latest", None: "apart"}
+    groups: dict[tuple[str, ...], list[Comparison]] = defaultdict(list)
+    for each in stored_comparisons(database, _CURRENT) + _loose(database):
+        groups[sections.get(each.record_id, "earlier"), *attrgetter(*KEY)(each)].append(each)
     cells = [Cell(key[0], rows) for key, rows in groups.items()]
     order = list(STATES)
     return sorted(cells, key=lambda cell: (order.index(cell.state), -abs(cell.log_ratio)))
 
 
-def _loose_rows(database: Database) -> list[Row]:
+def _loose(database: Database) -> list[Comparison]:
     rows = []
     for pair in database.rows(query(__file__, "loose_pairs"), {"count": MOST_LOOSE_BUILDS}):
         with suppress(InputError):
             found = compare_builds(database, pair["baseline"], pair["candidate"])
             # Nobody asked for this pair, so it is left out if it has no figure in common.
-            if any(row["verdict"] not in ("added", "removed") for row in found):
-                rows += [{**row, "section": "apart"} for row in found]
+            if any(row.verdict not in ("added", "removed") for row in found):
+                rows += found
     return rows
 
 

@@ -13,8 +13,8 @@ from urllib.parse import quote, urlencode
 from markupsafe import Markup
 
 from profmatrix import __version__
+from profmatrix.analysis.compare.table import declared_metrics
 from profmatrix.render import units
-from profmatrix.render.names import COMMON_METRIC_WORDS
 from profmatrix.render.report import grid
 from profmatrix.render.report.data import Tables, load_tables
 from profmatrix.render.report.traces import load_traces, packed_timeline
@@ -27,16 +27,6 @@ from profmatrix.store.database import Database, Row
 # The first screen lists this many; the script's tables have the rest.
 MOST_CARDS, MOST_FAILURES, MOST_SUMMARIES = 300, 20, 40
 _COMPRESS_FROM = 500_000
-METRIC_WORDS = {
-    **COMMON_METRIC_WORDS,
-    "elapsed_ns": "elapsed time",
-    "leaked_bytes": "leaked memory",
-    "peak_total_bytes": "peak heap, overhead and stacks",
-    "peak_heap_extra_bytes": "peak heap overhead",
-    "cpu_ns": "CPU time",
-    "syscall_ns": "time in system calls",
-    "libcall_ns": "time in library calls",
-}
 
 
 class _Block(NamedTuple):
@@ -49,7 +39,11 @@ def report_html(database: Database) -> str:
     cells = grid.load_cells(database)
     tables = load_tables(database, cells)
     tables["longest"], timelines = load_traces(database, tables)
-    tables["words"] = [{"key": k, "word": w} for k, w in (METRIC_WORDS | grid.STATES).items()]
+    tables["words"] = [{"key": state, "word": sign} for state, sign in grid.STATES.items()]
+    tables["words"] += [
+        {"key": m.name, "word": m.title or m.name, "unit": m.unit}
+        for m in declared_metrics(database)
+    ]
     campaign = load_timeline(database, None, CAMPAIGN_BUDGET)
     timelines["campaign"] = packed_timeline(campaign)
     blocks = [_block("tables", {name: _columnar(rows) for name, rows in tables.items()})]
@@ -81,7 +75,6 @@ def report_html(database: Database) -> str:
         campaign_picture=Markup(picture),
         blocks=blocks,
         address=_address,
-        metric_word=_metric_word,
         most_cards=MOST_CARDS,
         most_summaries=MOST_SUMMARIES,
         most_failures=MOST_FAILURES,
@@ -104,10 +97,12 @@ def _summaries(tables: Tables) -> list[Row]:
     heaviest: dict[str, Row] = {}
     for row in tables["span_summaries"] + tables["functions"]:
         heaviest.setdefault(row["run_id"], row)
+    titles = {row["key"]: row["word"] for row in tables["words"]}
     figures: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in tables["rounds"]:
         if row["median"] is not None:
-            figures[row["run_id"]][row["metric"]] = row
+            title = titles.get(row["metric"], row["metric"])
+            figures[row["run_id"]][row["metric"]] = {**row, "title": title}
     runs = {run["run_id"]: run for run in tables["runs"]}
     cells: dict[tuple[str, ...], Row] = {}
     for entry in tables["build_runs"]:
@@ -125,14 +120,10 @@ def _figure(run: Row, figures: dict[str, Row], part: Row | None) -> str:
     if run["status"] != "ok":
         return f"{run['profiler']} {run['status']}"
     if figure := figures.get(run["primary_metric"]) or next(iter(figures.values()), None):
-        return f"{_metric_word(figure['metric'])} {units.in_unit(figure['median'], figure['unit'])}"
+        return f"{figure['title']} {units.in_unit(figure['median'], figure['unit'])}"
     if part and part["percent"] and part.get("total_ns"):
         return f"{part['kind']} time {units.duration(part['total_ns'] * 100 / part['percent'])}"
     return str(run["profiler"])
-
-
-def _metric_word(metric: str) -> str:
-    return METRIC_WORDS.get(metric, metric)
 
 
 def _columnar(rows: list[Row]) -> dict[str, list[Any]]:

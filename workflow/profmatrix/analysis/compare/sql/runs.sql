@@ -19,7 +19,8 @@ SELECT run_id,
        cpu, gpu, paired_with, alpha, primary_metric, stdout_hash,
        details ->> 'stopping' AS stopping,
        coalesce(try_cast(details ->> 'other_load' AS DOUBLE), 0) AS other_load,
-       coalesce(warnings, []) AS warnings
+       coalesce(warnings, []) AS warnings, metrics
 FROM runs SEMI JOIN compared_runs USING (run_id)
+LEFT JOIN internal.declarations USING (run_id)
 LEFT JOIN gpus USING (run_id)
 LEFT JOIN cautions USING (run_id);

@@ -1,0 +1,94 @@
+"""What the judge says about one figure. Its fields are the columns of `comparisons`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, NamedTuple
+
+from profmatrix.store.database import Row
+from profmatrix.store.schema import Columns
+
+OUTPUT_DIFFERS = "output_differs"
+NoteKind = Literal["warning", "no_verdict", "measured_apart", "advice", "culprit", "remark"]
+
+
+class Note(NamedTuple):
+    kind: NoteKind
+    text: str
+
+    def __str__(self) -> str:
+        return f"warning: {self.text}" if self.kind == "warning" else self.text
+
+
+@dataclass(eq=False)
+class Comparison:
+    record_id: str | None = None
+    baseline_build: str = ""
+    candidate_build: str = ""
+    program: str = ""
+    params: str = "{}"
+    profiler: str | None = None
+    baseline_run: str | None = None
+    candidate_run: str | None = None
+    scope: str = ""
+    name: str = ""
+    metric: str | None = None
+    unit: str | None = None
+    baseline: float | None = None
+    candidate: float | None = None
+    ratio: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    rounds: int | None = None
+    paired: bool = False
+    verdict: str | None = None
+    culprit: str | None = None
+    culprit_share: float | None = None
+    culprit_source: str | None = None
+    threshold: float | None = None
+    status: str = "ok"
+    is_headline: bool = False
+    notes: list[Note] = field(default_factory=list)
+    gates: bool = False
+    direction: str | None = None  # of a clear change, better or not: `more` or `less`
+    title: str | None = None  # these two are the metric's
+    role: str | None = None
+
+    @property
+    def is_whole_run(self) -> bool:
+        return self.scope in ("program", "counter")
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status not in ("ok", OUTPUT_DIFFERS)
+
+    @property
+    def change(self) -> float:
+        return (self.candidate or 0) - (self.baseline or 0)
+
+    def add_note(self, kind: NoteKind, text: str) -> None:
+        self.notes.append(Note(kind, text.replace("; ", ", ")))
+
+    def row(self) -> Row:
+        if not self.notes:
+            return {**vars(self), "note": None, "notes": None}
+        typed = [note._asdict() for note in self.notes]
+        return {**vars(self), "note": "; ".join(map(str, self.notes)), "notes": typed}
+
+    @classmethod
+    def from_values(cls, values: tuple[Any, ...]) -> Comparison:
+        """From a row of the table, without `note`."""
+        found = cls(*values)
+        notes: Any = found.notes
+        found.notes = [Note(**note) for note in notes] if notes else []
+        return found
+
+
+def _columns(name: str, annotation: str) -> Columns:
+    if name == "notes":
+        return {"note": "VARCHAR", name: "STRUCT(kind VARCHAR, text VARCHAR)[]"}
+    kinds = {"str": "VARCHAR", "float": "DOUBLE", "int": "INTEGER", "bool": "BOOLEAN"}
+    return {name: kinds[annotation.removesuffix(" | None")]}
+
+
+COLUMNS = {k: v for f in fields(Comparison) for k, v in _columns(f.name, str(f.type)).items()}
