@@ -7,16 +7,15 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rich import box
 from rich.cells import cell_len
-from rich.console import Console, Group, JustifyMethod, RenderableType
-from rich.padding import Padding
-from rich.table import Column, Table
-from rich.text import Text
 
 from profmatrix.render.names import short_names
+
+if TYPE_CHECKING:
+    from rich.console import JustifyMethod, RenderableType
+    from rich.table import Table
 
 # rich takes about 0.1 ms a cell. A longer table gets a plain line a row, which is never wrapped.
 MOST_DRAWN_ROWS = 200
@@ -44,6 +43,8 @@ class TextColumn:
 def table_lines(columns: list[TextColumn]) -> Iterator[str]:
     if len(columns[0].cells) > MOST_DRAWN_ROWS:
         return _plain_lines(_fitted(columns, _room()) or columns)
+    from rich.console import Console, Group
+
     has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     console = Console(width=_room(), height=24, color_system="auto" if has_colour else None)
     with console.capture() as drawn:
@@ -53,6 +54,10 @@ def table_lines(columns: list[TextColumn]) -> Iterator[str]:
 
 def _parts(columns: list[TextColumn], room: int) -> Iterator[RenderableType]:
     """Where no choice of columns fits, a name goes above its row, or a row becomes a block."""
+    from rich.padding import Padding
+    from rich.table import Column, Table
+    from rich.text import Text
+
     name = next((c for c in columns if c.shape == "name" and all(c.cells)), None)
     others = [column for column in columns if column is not name]
     if shown := _fitted(columns, room):
@@ -74,6 +79,10 @@ def _parts(columns: list[TextColumn], room: int) -> Iterator[RenderableType]:
 
 
 def _table(columns: list[TextColumn], rows: Iterable[Sequence[str]], heading: bool = True) -> Table:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=box.SIMPLE_HEAD, show_header=heading, **_SPACING)
     for column in columns:
         side: JustifyMethod = "right" if column.shape == "number" else "left"
