@@ -7,10 +7,10 @@ import json
 from collections import Counter
 from operator import itemgetter
 
+from profmatrix.analysis.exports import runs_with
 from profmatrix.analysis.history import history
 from profmatrix.analysis.queries import query
 from profmatrix.render.report.grid import KEY, Cell
-from profmatrix.render.timeline.load import runs_with
 from profmatrix.store.database import Database, Row
 from profmatrix.store.runs import failure_output
 

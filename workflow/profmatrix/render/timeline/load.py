@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from profmatrix.analysis.breakdown import LONGEST, LONGEST_PER_LANE
-from profmatrix.analysis.exports import runs_with as runs_with
 from profmatrix.analysis.queries import query
 from profmatrix.render import units
 from profmatrix.render.names import visible
