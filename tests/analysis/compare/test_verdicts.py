@@ -95,10 +95,13 @@ def test_a_programs_own_metrics_know_which_way_is_better(made, rounds):
 
 
 @pytest.mark.parametrize(("count", "verdict"), [(1010, "unchanged"), (1100, "regressed")])
-def test_exact_counts_meet_the_threshold_and_do_not_gate(made, cli, count, verdict):
+def test_exact_counts_meet_the_threshold_and_gate_only_alone(made, rounds, cli, count, verdict):
     row = made.campaign((made.counted({"f": 1000}), made.counted({"f": count})))["Ir"]
     assert (row["scope"], row["verdict"], row["ratio"]) == ("counter", verdict, count / 1000)
-    assert verdict in cli("compare", "a", "b", "--fail-on-regression").stdout
+    status = 3 if verdict == "regressed" else 0
+    assert verdict in cli("compare", "a", "b", "--fail-on-regression", status=status).stdout
+    profile = made.counted({"f": 1000}), made.counted({"f": count})
+    assert not made.campaign(timed(made, rounds, 1), profile)["Ir"]["gates"]
 
 
 def test_a_build_that_is_faster_because_it_is_wrong_gets_no_verdict(made, rounds, cli):

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 if TYPE_CHECKING:
     from profmatrix.store.database import Database
 
+Gate = Literal["lenient", "strict"]
 FORMATS = ("table", "csv", "json", "md")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _MOST_NOTES = 20
@@ -37,6 +39,27 @@ profiler_option = click.option("--profiler", help="Only this profiler's runs.")
 def run_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The options that choose among a build's runs: --program, --profiler and --results."""
     return program_option(profiler_option(results_option(command)))
+
+
+def gate_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """--fail-on-regression and --strict, which arrive as one argument: `gate`, or None."""
+
+    @click.option(
+        "--fail-on-regression",
+        is_flag=True,
+        help="Exit with 3 if a figure that gates has regressed, or 4 if it cannot be judged.",
+    )
+    @click.option(
+        "--strict",
+        is_flag=True,
+        help="As --fail-on-regression; `inconclusive` and differing output exit with 4 too.",
+    )
+    @functools.wraps(command)
+    def gated(*args: Any, fail_on_regression: bool, strict: bool, **options: Any) -> Any:
+        gate = "strict" if strict else "lenient" if fail_on_regression else None
+        return command(*args, gate=gate, **options)
+
+    return gated
 
 
 def note(message: str) -> None:

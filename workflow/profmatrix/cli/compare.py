@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from profmatrix.cli.common import (
+    Gate,
     format_option,
+    gate_options,
     note,
     open_results,
     profiler_option,
@@ -20,11 +22,7 @@ from profmatrix.cli.common import (
 @click.argument("a")
 @click.argument("b")
 @click.option("--block", help="Compare this block of AMD hardware counters (default: LDS).")
-@click.option(
-    "--fail-on-regression",
-    is_flag=True,
-    help="Exit 3 if a figure that gates has regressed, or 1 if a run has failed.",
-)
+@gate_options
 @program_option
 @profiler_option
 @results_option
@@ -33,7 +31,7 @@ def command(
     a: str,
     b: str,
     block: str | None,
-    fail_on_regression: bool,
+    gate: Gate | None,
     program: str | None,
     profiler: str | None,
     results: Path,
@@ -43,19 +41,26 @@ def command(
 
     The table shows what matters most; --format csv and json give every row.
     """
-    from profmatrix.analysis.compare.gate import gate_status, has_regression
+    from profmatrix.analysis.compare.gate import Gap, has_regression
+    from profmatrix.analysis.compare.matching import NothingToCompare
     from profmatrix.analysis.compare.table import compare_builds
     from profmatrix.cli.counter_comparison import are_workloads, print_counter_comparison
+    from profmatrix.cli.gating import close_gate
     from profmatrix.render.verdicts import print_verdicts
 
     with open_results(results) as database:
-        rows = compare_builds(database, a, b, program, profiler)
+        try:
+            rows = compare_builds(database, a, b, program, profiler)
+        except NothingToCompare as reason:
+            if gate is None:
+                raise
+            return close_gate([], gate, output_format, [Gap(f"{reason.cause}: {reason.hint}")])
         if block is not None or (profiler is None and are_workloads(database, a, b, program)):
             print_counter_comparison(database, a, b, block, output_format, program)
-            if fail_on_regression and has_regression(rows):
+            if gate and has_regression(rows):
                 note("note: kernel time regressed; --profiler rocprof-compute shows the kernels")
         else:
             print_verdicts(rows, output_format, details=True)
     if not rows:
         note("note: these runs have no figure in common, or their profiler was skipped")
-    return gate_status(rows) if fail_on_regression else 0
+    return close_gate(rows, gate, output_format)

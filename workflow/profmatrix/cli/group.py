@@ -35,8 +35,8 @@ VERBS = {
 
 _HELP = """Which build is slower, by how much, and which function or kernel is to blame?
 
-Exit status: 2 bad usage or input, 1 a build or run failed, 3 a regression under
---fail-on-regression, else 0.
+Exit status: 2 bad usage or input, 1 a build or run failed, and under --fail-on-regression
+3 a regression and 4 could not judge; else 0.
 """
 
 

@@ -58,6 +58,9 @@ def _judge_figures(cell: _Cell) -> None:
             cell.figures[pair] = figure_comparisons(pair, timer)
         elif {pair.baseline.status, pair.candidate.status} - {"ok", "skipped"}:
             cell.figures[pair] = [failure(pair)]
+    if not any(row.gates for rows in cell.figures.values() for row in rows):
+        for rows in filter(None, cell.figures.values()):
+            rows[0].gates = True
 
 
 def _rows(cell: _Cell) -> list[Comparison]:

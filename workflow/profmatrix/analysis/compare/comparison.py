@@ -9,7 +9,10 @@ from profmatrix.store.database import Row
 from profmatrix.store.schema import Columns
 
 OUTPUT_DIFFERS = "output_differs"
-NoteKind = Literal["warning", "no_verdict", "measured_apart", "advice", "culprit", "remark"]
+# `unjudged` marks a blind spot: under the gate it is exit status 4.
+NoteKind = Literal[
+    "warning", "no_verdict", "unjudged", "measured_apart", "advice", "culprit", "remark"
+]
 
 
 class Note(NamedTuple):

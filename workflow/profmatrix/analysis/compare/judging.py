@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.stats.apart import Mean, apart_estimate, means_estimate, sampling_slack
-from profmatrix.stats.paired import paired_estimate
+from profmatrix.stats.paired import fewest_rounds, paired_estimate
 from profmatrix.stats.verdict import (
     ADDED,
     CAMPAIGN_ALPHA,
@@ -85,7 +85,10 @@ def judge(figure: Figure, terms: Terms) -> Comparison:
         estimate = exact_estimate(median(before.values), median(after.values))
     elif has_rounds and (shared := _shared_rounds(before, after))[0]:
         rounds, found.paired = len(shared[0]), True
-        estimate = paired_estimate(*shared, terms.interval_alpha / among)
+        estimate = paired_estimate(*shared, alpha := terms.interval_alpha / among)
+        if metric.gates and estimate.low is None:
+            text = f"too few rounds for any verdict: {rounds}, and it takes {fewest_rounds(alpha)}"
+            found.add_note("unjudged", text)
     else:
         factor, slack = noise.repeated if rounds >= _FEWEST_REPEATS else noise.single
         slack += _chance([before, after], terms.alpha / among)

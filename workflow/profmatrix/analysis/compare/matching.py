@@ -13,6 +13,10 @@ from profmatrix.store.database import Database, Row
 Cell = tuple[str, str]  # program and params
 
 
+class NothingToCompare(InputError):
+    pass
+
+
 def match_runs(
     database: Database, a: str, b: str, program: str | None, profiler: str | None
 ) -> tuple[list[Row], list[Comparison]]:
@@ -40,7 +44,7 @@ def match_runs(
                     | {"profiler": new["profiler"], "same_output": same_output}
                 )
     if not entries:
-        raise InputError(
+        raise NothingToCompare(
             f"builds {a!r} and {b!r} have nothing to compare",
             hint=f"{a} has {_holdings(before)}; {b} has {_holdings(after)}.",
         )
