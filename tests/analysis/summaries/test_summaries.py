@@ -5,7 +5,6 @@ import io
 import random
 import statistics
 import struct
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -166,7 +165,8 @@ def test_an_awkward_name_survives_every_step(cli, rows, trace, verb):
 def test_a_bad_file_exits_2_and_the_build_stays(cli, rows, trace, kept):
     trace.kernel("k", 1, 5)
     trace.load()
-    (cli.folder / "bad").write_bytes(Path(__file__).with_name("hsa.atp").read_bytes()[:kept])
+    whole = (ROOT / "tests/profilers/traces/hsa.atp").read_bytes()
+    (cli.folder / "bad").write_bytes(whole[:kept])
     before = sorted(cli.results.glob("runs/*"))
     assert cli("import", "t", "bad", status=2).stderr.startswith("bad:")
     assert rows("name total_ns", "summary", "t") == [("k", 4)]
