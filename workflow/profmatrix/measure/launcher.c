@@ -4,8 +4,9 @@
  * Python: when its stdin closes, it ends the program and exits.
  *
  * A request is a 32-bit length, then NUL-terminated fields: timeout in ms (0 for none), the signal
- * that asks the program to end, ms of grace after it, cwd, stdin, stdout, stderr, argc, argv...,
- * environment.... The reply is one line: exit code (-N for signal N), errno of a failed start,
+ * that asks the program to end, ms of grace after it, cwd, stdin, stdout, stderr, the log of
+ * watcher.h (empty for none), argc, argv..., environment....
+ * The reply is one line: exit code (-N for signal N), errno of a failed start,
  * timed out, left processes behind, wall ns, user ns, system ns, peak RSS in bytes.
  */
 #define _GNU_SOURCE
@@ -25,7 +26,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TIMEOUT, SIGNAL, GRACE, CWD, STDIN, STDOUT, STDERR, ARGC, ARGV };
+#include "watcher.h"
+
+enum { TIMEOUT, SIGNAL, GRACE, CWD, STDIN, STDOUT, STDERR, WATCH_LOG, ARGC, ARGV };
 enum event { CHILD_CHANGED, DEADLINE, TOLD_TO_STOP };
 #define MS 1000000LL
 #define NEVER INT64_MAX
@@ -90,7 +93,7 @@ static int redirect(int target, const char *path, int flags) {
     return file < 0 ? -1 : dup2(file, target);
 }
 
-static void become_program(char **fields) {
+static void become_program(char **fields, int tracer) {
     int argc = atoi(fields[ARGC]), writing = O_WRONLY | O_CREAT | O_TRUNC;
     char **argv = calloc(argc + 1, sizeof *argv);
     memcpy(argv, fields + ARGV, argc * sizeof *argv);
@@ -104,6 +107,7 @@ static void become_program(char **fields) {
     if (chdir(fields[CWD]) == 0 && redirect(0, fields[STDIN], O_RDONLY) >= 0 &&
         redirect(1, fields[STDOUT], writing) >= 0 &&
         (one_log ? dup2(1, 2) : redirect(2, fields[STDERR], writing)) >= 0) {
+        if (tracer >= 0) submit_to_tracer(tracer);
         child_report->started = now(); /* here, so that emptying the last output is not timed */
         execvp(argv[0], argv);
     }
@@ -116,8 +120,18 @@ static void serve(char **fields) {
     int64_t deadline = timeout ? now() + timeout : NEVER;
     child_report->started = now();
     child_report->error = 0;
+    int line[2] = {-1, -1};
+    if (*fields[WATCH_LOG]) socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line);
     pid_t child = fork();
-    if (child == 0) become_program(fields);
+    if (child == 0) {
+        close(line[1]);
+        become_program(fields, line[0]);
+    }
+    if (line[0] >= 0) {
+        close(line[0]);
+        if (child > 0 && fork() == 0) trace(child, fields[WATCH_LOG], line[1]);
+        close(line[1]);
+    }
     if (child < 0) {
         dprintf(1, "127 %d 0 0 0 0 0 0\n", errno);
         return;

@@ -65,11 +65,12 @@ class Launcher:
         timeout: float | None = None,
         stop_signal: int = signal.SIGTERM,
         grace: float = 2.0,
+        watch_log: Path | None = None,
     ) -> Ending:
         """At `timeout` the process group gets `stop_signal`, and SIGKILL `grace` seconds later."""
         fields = [
             *map(str, (math.ceil((timeout or 0) * 1000), int(stop_signal), int(grace * 1000))),
-            *map(str, (cwd, stdin or os.devnull, stdout, stderr, len(argv))),
+            *map(str, (cwd, stdin or os.devnull, stdout, stderr, watch_log or "", len(argv))),
             *map(str, argv),
             *map("=".join, env.items()),
         ]
