@@ -18,7 +18,7 @@ programs:
     command: "{build}/sort {n}"
     params: {n: [100000, 300000]}
     same_output: true
-    # inputs: [data/keys.bin]      # when these change, the program is measured again
+    # inputs: [data/keys.bin]      # what it reads counts anyway; these count even unread
   primes:
     command: "{build}/primes {limit} 2"
     params: {limit: [200000, 500000]}

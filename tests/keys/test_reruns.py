@@ -111,17 +111,18 @@ def test_the_locale_counts_and_other_inherited_variables_do_not(measured, monkey
     assert not any("hunter2" in run.read_text() for run in runs)
 
 
-def test_file_arguments_count_and_outputs_do_not(project):
+def test_inputs_count_unread_and_outputs_do_not_though_read(project):
     project.write("in.txt", "1")
     project.write("out.txt", "1")
-    project.add_program("p", "{build}/app p --in=in.txt out.txt", outputs=["out.txt"])
+    project.add_program("p", "sh -c 'cat out.txt; {build}/app p'", inputs="in.*", outputs="out.*")
     project.measure()
 
     project.write("out.txt", "2")
     assert not project.measure()
 
-    project.write("in.txt", "2")
-    assert project.measure()
+    for name in ("in.txt", "in.more"):
+        project.write(name, "2")
+        assert project.measure()
 
 
 @pytest.mark.parametrize("way", ["linked", "dlopen"])
@@ -214,7 +215,7 @@ def test_only_dry_run_and_remeasure(measured):
 
     planned = {row["program"]: row["why"] for row in measured.cli.json("campaign", "--dry-run")}
     assert planned == {
-        "sort": "inputs of v1 changed, inputs of v2 changed",
+        "sort": "keys.bin changed",
         "fresh": "new for v1, new for v2",
     }
     assert not measured.starts()
@@ -235,13 +236,13 @@ def test_only_dry_run_and_remeasure(measured):
         ({"command": [sys.executable, "driver.py"]}, "bin/tool"),
         ({"command": [sys.executable, "driver.py"]}, "helper.py"),
         ({"command": [sys.executable, "-m", "helper"]}, "helper.py"),
-        ({"command": "env LD_LIBRARY_PATH=lib {build}/app"}, "lib/libk.so"),
+        ({"command": "env LD_LIBRARY_PATH=lib LD_PRELOAD=libk.so {build}/app"}, "lib/libk.so"),
         ({"command": "sh -c '{build}/app < in.txt >> out.txt'"}, "in.txt"),
         ({"prepare": "sh plain.sh"}, "plain.sh"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_what_a_wrapper_names_outside_the_build_counts(project, monkeypatch, keys, changed):
+def test_what_a_wrapper_uses_outside_the_build_counts(project, monkeypatch, keys, changed):
     monkeypatch.setenv("PATH", f"{project.folder}/bin:{os.environ['PATH']}")
     project.write_app("bin/tool", 1)
     project.write("plain.sh", "exec bin/tool\n")

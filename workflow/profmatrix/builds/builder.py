@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-import glob
 import os
-import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from profmatrix.builds.source_trees import compiled_files_outdated, copy_sources
+from profmatrix.builds.incremental import Effort, can_resume
+from profmatrix.builds.moving import file_that_names
+from profmatrix.builds.private_copy import Manifest, PrivateCopy
+from profmatrix.builds.reading import add_outside_reads, add_repository_reads, source_reads
 from profmatrix.config import git
 from profmatrix.config.model import Campaign
 from profmatrix.config.placeholders import filled, filled_for_shell, names_in
 from profmatrix.errors import InputError
-from profmatrix.keys.files import digest_of, files_under
+from profmatrix.keys.collecting import Collector, matches
+from profmatrix.keys.files import digest_of, is_under
+from profmatrix.keys.reads import BUILD, Checker, Place, Reads, ReadsStore
+from profmatrix.keys.states import FILE, FOLDER, Present
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.process import Launcher, described_exit
+from profmatrix.measure.variables import changed_variable, portable_variables, steering_variables
+from profmatrix.measure.watching import DISTURBED, Watched, take_log
 from profmatrix.store.files import file_tail, read_json_or_empty, remove_tree, write_json
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.locks import locked
 
-_COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "gfortran", "nvcc", "hipcc", "rustc", "go")
-_COMPILER_VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS")
 _LOG_LINES = 20
 HEADER_FOLDERS = [
     Path(__file__).parent.parent / "profilers" / name for name in ("common/itt", "warplog")
@@ -33,6 +38,15 @@ HEADER_FOLDERS = [
 class Built:
     folder: str | None = None
     failure: str | None = None  # with the end of the log
+    unwatched: str | None = None  # why all of its sources count
+
+
+class _Failure(InputError):
+    pass
+
+
+class _Disturbed(_Failure):
+    """It may work if it is not watched."""
 
 
 def mark_used(results: ResultsFolder, built: Built) -> None:
@@ -57,144 +71,217 @@ class Builder:
         self._digests = digests
         self._environment = environment
         self._origin = Path(build.path or build.source or build.git or "")
-        # Compilers write folders' names into what they make. With names that stay the same,
-        # the same code gives the same bytes, and is not measured again.
-        recipe = [str(self._origin), build.commit and build.commit.id, build.command, build.env]
+        recipe = [build.origin, build.commit and build.commit.id, build.command, build.env]
         self._home = results.builds / digest_of(recipe)[:16]
-        self._shared = results.builds / f"from-{digest_of(str(self._origin))[:16]}"
         self._out = self._home / "out"
+        self._stamp = self._home / "built.json"
+        self._reads = ReadsStore(self._home / "reads")
+        search = filled(build.env.get("PATH", ""), {"build": str(self._out)})
+        # A commit's sources are not in the user's tree.
+        sources = str(self._origin if build.source else self._home)
+        self._place = Place(sources, str(campaign.folder), search or environment.get("PATH", ""))
+        steering = steering_variables(environment, of_build=True)
+        self._variables = portable_variables(steering, self._place.config)
 
     def current(self) -> Built | None:
         """None where it has to be made."""
         if self._build.path:
             return Built(self._build.path)
-        stamp = read_json_or_empty(self._home / "built.json")
-        is_whole = set(stamp.get("made", ())) <= set(self._made())
-        is_current = stamp.get("key") == self._key(self._sources(), self._outside()) and is_whole
-        return Built(self._folder()) if is_current else None
+        return None if self.change() else self._built()
+
+    def change(self) -> str | None:
+        """Why it has to be made, in words."""
+        for pattern in self._build.inputs:
+            if not matches(pattern, self._place.config):
+                cause = f"no file matches the build input {pattern}"
+                raise InputError(cause, self._campaign.shown_config_file)
+        stamp = read_json_or_empty(self._stamp)
+        return self._change_of_setting(stamp) or self._checker().change(stamp["reads"], self._place)
+
+    def _change_of_setting(self, stamp: dict[str, Any]) -> str | None:
+        if "reads" not in stamp or self._home.is_symlink():
+            return "it is new, or its command or commit is"
+        if not set(stamp["made"]) <= set(self._made()):
+            return "a part of it is gone"
+        if stamp["inputs"] != self._build.inputs:
+            return "its `inputs` changed"
+        then = stamp["home"], stamp["reads"]["config"]
+        now = str(self._home), self._place.config
+        left = [old for old, new in zip(then, now, strict=True) if not is_under(new, old)]
+        if left and (file := file_that_names(self._out.resolve(), left)):
+            return f"it has moved, and {file.name} names its old place"
+        return changed_variable(stamp["variables"], self._variables)
 
     def make(self, again: bool = False) -> Built:
-        """One at a time for each source, whose folder the commands may write to."""
-        with locked(self._shared / "lock"):
+        # One at a time for each repository, whose commits share a place to be built in.
+        shared = self._results.builds / f"from-{digest_of(self._build.origin)[:16]}"
+        with locked(shared / "lock"):
             if not again and (built := self.current()):
                 mark_used(self._results, built)
                 return built
-            remove_tree(self._home)
-            self._home.mkdir(parents=True)
-            sources, outside = self._sources(), self._outside()
             try:
-                failure = self._from_commit() if self._build.git else self._from_source(sources)
+                if self._build.git:
+                    self._from_commit(shared)
+                elif again or not self._resume():
+                    self._from_source()
             except InputError as error:
-                failure = str(error)
-            if failure:
-                return Built(failure=failure)
-            stamp = {"key": self._key(sources, outside), "made": self._made()}
-            write_json(self._home / "built.json", stamp)
-        return Built(self._folder())
+                return Built(failure=str(error))
+        return self._built()
 
-    def _folder(self) -> str:
-        return str(self._out.resolve())
+    def _built(self) -> Built:
+        return Built(str(self._out.resolve()), None, read_json_or_empty(self._stamp)["unwatched"])
 
     def _made(self) -> list[str]:
-        names = os.listdir(self._out) if self._out.is_dir() else []  # noqa: PTH208
-        return sorted(names)
+        return sorted(path.name for path in self._out.glob("*"))
 
-    def _key(self, sources: dict[str, str], outside: list[object]) -> str:
-        byproducts = read_json_or_empty(self._shared / "byproducts.json")
-        own = {name: d for name, d in sources.items() if d not in byproducts.get(name, ())}
-        return digest_of([own, outside])
-
-    def _sources(self) -> dict[str, str]:
-        return self._contents(self._origin) if self._build.source else {}
-
-    def _outside(self) -> list[object]:
-        build, search = self._build, self._environment.get("PATH")
-        compilers = [shutil.which(name, path=search) for name in _COMPILERS]
-        inputs = []
-        for pattern in build.inputs:
-            literal = self._campaign.folder / pattern
-            matches = [literal] if literal.exists() else sorted(self._glob(pattern))
-            if not matches:
-                cause = f"no file matches the build input {pattern}"
-                raise InputError(cause, self._campaign.shown_config_file)
-            inputs += [self._contents(path) for path in matches]
-        return [
-            inputs,
-            self._named_outside(),
-            [self._digests.of(path) for path in compilers if path],
-            [self._environment.get(name) for name in _COMPILER_VARIABLES],
-        ]
-
-    def _glob(self, pattern: str) -> list[Path]:
-        start = self._campaign.folder
-        return [start / each for each in glob.glob(pattern, root_dir=start, recursive=True)]  # noqa: PTH207
-
-    def _named_outside(self) -> list[dict[str, str]]:
-        """What the command names beside the source folder: ../build.sh, -I../include."""
-        words = (self._build.command or "").split() if self._build.source else []
-        names = [word[word.index("../") :].strip("'\";") for word in words if "../" in word]
-        paths = [(self._origin / name).resolve() for name in names]
-        return [self._contents(p) for p in paths if p.exists() and p not in self._origin.parents]
-
-    def _contents(self, path: Path) -> dict[str, str]:
-        files = files_under(path) if path.is_dir() else [path]
-        return {
-            str(each.relative_to(path)): self._digests.of(each)
-            for each in files
-            if each != self._campaign.config_file
-        }
+    def _checker(self) -> Checker:
+        return Checker(self._reads, Present(self._digests))
 
     def _builds_in_place(self) -> bool:
-        """Without {out}, the build is a copy of the sources in which the command has run."""
+        """Without {out}, the build is the copy of the sources in which the command has run."""
         return "out" not in names_in(self._build.command or "", shell=True)
 
-    def _from_source(self, before: dict[str, str]) -> str | None:
-        if self._builds_in_place():
-            copy_sources(self._origin, self._out)
-            with compiled_files_outdated(self._out):
-                return self._run(self._out)
-        self._out.mkdir()
-        with compiled_files_outdated(self._origin) as remade:
-            failure = self._run(self._origin)
-        # Object files that builds leave among the sources are no reason to build again.
-        byproducts = read_json_or_empty(self._shared / "byproducts.json")
-        for name, digest in self._contents(self._origin).items():
-            if name in remade:
-                byproducts[name] = [*byproducts.get(name, [])[-30:], before.get(name), digest]
-            elif name not in before or (name in byproducts and digest != before[name]):
-                byproducts[name] = [*byproducts.get(name, [])[-30:], digest]
-        write_json(self._shared / "byproducts.json", byproducts)
-        return failure
+    def _clear(self) -> None:
+        self._home.unlink() if self._home.is_symlink() else remove_tree(self._home)
+        self._home.mkdir(parents=True)
 
-    def _from_commit(self) -> str | None:
+    def _make_out(self, sources: Path) -> None:
+        if self._builds_in_place():
+            self._out.symlink_to(sources.relative_to(self._home))
+        else:
+            self._out.mkdir()
+
+    def _from_source(self, watch: bool = True) -> None:
+        self._clear()
+        copy = PrivateCopy(self._origin, self._home)
+        manifest = copy.update()
+        self._make_out(copy.path)
+        try:
+            watched, reads = self._run_in(copy, manifest, watch)
+        except _Disturbed:
+            self._from_source(watch=False)
+            return
+        effort, top = Effort.of(watched), str(copy.path)
+        sources = {top + name for name in manifest.files.keys() - manifest.compiled}
+        # A command that patches the sources cannot run on them twice.
+        if can_resume(watched) and sources.isdisjoint(effort.written):
+            self._keep_for_resuming(manifest, effort)
+        self._seal(reads, watched)
+
+    def _resume(self) -> bool:
+        """Build in the kept copy, if only files' contents changed. Says whether that sufficed."""
+        stamp, kept = map(read_json_or_empty, (self._stamp, self._home / "kept.json"))
+        if self._change_of_setting(stamp) or kept.get("place") != self._identity():
+            return False
+        reads, changed = self._reads.whole(stamp["reads"]), []
+        copy, earlier = PrivateCopy(self._origin, self._home), Manifest(**kept["manifest"])
+        present, top = Present(self._digests), str(copy.path)
+        for (kind, name), state in (reads or {}).items():
+            if (now := self._place.state(present, kind, name)) == state:
+                continue
+            if kind != FILE or {state, now} & {None, FOLDER}:
+                return False
+            if name.startswith(BUILD) and (known := earlier.files.get(name.removeprefix(BUILD))):
+                known[0] = ""  # an edit can keep a file's size and time
+            changed.append((name, name.replace(BUILD, top, 1)))
+        if not reads or not changed:
+            return False
+
+        self._stamp.unlink()
+        before = Effort(**kept["effort"])
+        manifest = copy.update(earlier, {path.removeprefix(top) for path in before.written})
+        try:
+            watched, later = self._run_in(copy, manifest, watch=True)
+        except _Failure:
+            return False  # it may only have stumbled over its last products
+        effort = Effort.of(watched)
+        paths = [os.path.realpath(self._place.actual(path)) for _, path in changed]
+        is_seen = all((FILE, name) in later for name, _ in changed)
+        if watched.blind or not is_seen or not before.is_matched_by(effort, paths):
+            return False
+        self._keep_for_resuming(manifest, before.together_with(effort))
+        self._seal(reads | later, watched)
+        return True
+
+    def _identity(self) -> list[Any]:
+        """A copy of the folder has another, and is not built in again."""
+        return [str(self._home), str(self._origin), self._home.stat().st_ino]
+
+    def _keep_for_resuming(self, manifest: Manifest, effort: Effort) -> None:
+        kept = {"place": self._identity(), "manifest": vars(manifest), "effort": vars(effort)}
+        write_json(self._home / "kept.json", kept)
+
+    def _run_in(self, copy: PrivateCopy, manifest: Manifest, watch: bool) -> tuple[Watched, Reads]:
+        collector = self._collector()
+        with copy.among_neighbours() as executions:
+            executions.append(watched := self._run(copy.path, watch))
+        collector.look_again(Present(self._digests))
+        add_outside_reads(collector, watched, str(self._results.builds))
+        add_repository_reads(collector, watched, copy)
+        if watched.blind:
+            collector.add_tree(self._place.config)
+        return watched, collector.reads | source_reads(watched, copy, manifest, self._place)
+
+    def _from_commit(self, shared: Path, watch: bool = True) -> None:
         assert self._build.commit
-        in_place = self._builds_in_place()
-        # A build that stays where it was made keeps the paths that it has written into itself.
-        checkout = (self._home if in_place else self._shared) / "checkout"
+        self._clear()
+        in_place, collector = self._builds_in_place(), self._collector()
+        # Compilers write their folder's name into what they make. In one place, the same code
+        # gives the same bytes; but a build that stays where it was made needs its own.
+        checkout = (self._home if in_place else shared) / "checkout"
         remove_tree(checkout)
         try:
             folder = git.check_out(self._origin, self._build.commit.id, checkout)
             if not folder.is_dir():
-                return f"commit {self._build.commit.id[:10]} has no folder {folder.name}"
-            if in_place:
-                self._out.symlink_to(folder.relative_to(self._home))
-            else:
-                self._out.mkdir()
-            return self._run(folder) if self._build.command else None
+                raise _Failure(f"commit {self._build.commit.id[:10]} has no folder {folder.name}")
+            self._make_out(folder)
+            watched = self._run(folder, watch) if self._build.command else Watched()
+        except _Disturbed:
+            self._from_commit(shared, watch=False)
+            return
         finally:
             remove_tree(checkout / ".git" if in_place else checkout)
+        collector.look_again(Present(self._digests))
+        add_outside_reads(collector, watched, str(self._results.builds))
+        # The clone borrows the repository's objects, whose files change with every commit.
+        self._seal(
+            {k: state for k, state in collector.reads.items() if "/.git/" not in k[1]}, watched
+        )
 
-    def _run(self, cwd: Path) -> str | None:
+    def _collector(self) -> Collector:
+        """With the `inputs` as they are before the command runs."""
+        ignored = [str(self._results.builds), str(self._campaign.config_file)]
+        collector = Collector(self._place, Present(self._digests), ignored, cwd="")
+        collector.add_declared(self._build.inputs, self._place.config)
+        return collector
+
+    def _seal(self, reads: Reads, watched: Watched) -> None:
+        remove_tree(self._home / "reads")
+        self._reads = ReadsStore(self._home / "reads")
+        stamp = {
+            "reads": self._reads.save(reads, self._place),
+            "variables": self._variables,
+            "inputs": self._build.inputs,
+            "home": str(self._home),
+            "made": self._made(),
+            "unwatched": watched.blind,
+        }
+        write_json(self._stamp, stamp)
+
+    def _run(self, cwd: Path, watch: bool) -> Watched:
         out, log = str(self._out), self._home / "build.log"
         declared = {name: filled(value, {"build": out}) for name, value in self._build.env.items()}
         env = {**self._environment, "PWD": str(cwd), **declared}
         env["CPATH"] = ":".join(filter(None, [env.get("CPATH"), *map(str, HEADER_FOLDERS)]))
-        script = filled_for_shell(self._build.command or "", {"out": out})
+        argv = ["/bin/sh", "-ec", filled_for_shell(self._build.command or "", {"out": out})]
+        watch_log = self._home / "watched" if watch else None
         with Launcher() as launcher:
             ending = launcher.run(
-                ["/bin/sh", "-ec", script], env=env, cwd=cwd, stdout=log, stderr=log
+                argv, env=env, cwd=cwd, stdout=log, stderr=log, watch_log=watch_log
             )
+        watched = take_log(watch_log) if watch_log else Watched(blind=DISTURBED)
         if ending.exit_code == 0:
-            return None
+            return watched
         end = "\n".join(file_tail(log).splitlines()[-_LOG_LINES:])
-        return f"its command {described_exit(ending.exit_code)}. The end of {log}:\n{end}"
+        cause = f"its command {described_exit(ending.exit_code)}. The end of {log}:\n{end}"
+        raise (_Disturbed if watched.disturbed else _Failure)(cause)

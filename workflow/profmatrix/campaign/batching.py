@@ -34,7 +34,7 @@ def make_batches(request: Request, pending: Sequence[Pending]) -> list[dict[str,
         count = min(len(members), most)
         for part in (members[number::count] for number in range(count)):
             resources = request.campaign.programs[part[0].cell.program].resources
-            runs = sum(len(each.task.sides) for each in part)
+            runs = sum(len(each.task.sides) * (1 + len(each.task.others)) for each in part)
             batches.append(
                 {
                     "tasks": [each.task.to_json() for each in part],

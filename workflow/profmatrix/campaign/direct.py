@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from profmatrix.campaign.making import Maker
+from profmatrix.campaign.measuring import measure_planned
 from profmatrix.campaign.request import Request
-from profmatrix.campaign.single import measure_tasks
 from profmatrix.measure.convert import convert_run
 from profmatrix.measure.machine import users_environment
 from profmatrix.store.folder import ResultsFolder
@@ -21,7 +21,8 @@ def run_directly(request: Request) -> str:
         made = {name: maker.make(name) for name in request.campaign.to_make()}
         plan = maker.plan(made)
         maker.keep_digests()
-        runs = measure_tasks(folder, [each.task for each in plan.pending])
-        for run_id in plan.to_convert:
+        measured = measure_planned(folder, users_environment(), [p.task for p in plan.pending])
+        runs = {slot: run_id for slots in measured for slot, run_id in slots.items()}
+        for run_id in {*plan.to_convert, *runs.values()}:
             convert_run(folder, read_run(folder, run_id))
-        return save_campaign(folder, maker.record(made, plan), [run.run_id for run in runs])
+        return save_campaign(folder, maker.record(made, plan), runs)

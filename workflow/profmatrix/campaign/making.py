@@ -7,7 +7,8 @@ from typing import Any
 
 from profmatrix.builds.builder import Builder, Built
 from profmatrix.campaign.imports import Importer
-from profmatrix.campaign.planning import Plan, make_plan
+from profmatrix.campaign.planning import Plan, make_plan, matcher_for
+from profmatrix.campaign.reasons import Reasons
 from profmatrix.campaign.recording import draft_record
 from profmatrix.campaign.request import Request
 from profmatrix.keys.files import keep_digests, kept_digests
@@ -30,6 +31,14 @@ class Maker:
             return Importer(self._request, name, self._digests).current()
         built = None if self._request.rebuild else self._builder(name).current()
         return vars(built) if built else None
+
+    def why_made(self, name: str) -> str:
+        if name in self._campaign.imports:
+            return "its files are new or changed"
+        return self._builder(name).change() or "--rebuild"
+
+    def reasons(self) -> Reasons:
+        return Reasons(self._request, matcher_for(self._request, self._digests, self._environment))
 
     def make(self, name: str) -> dict[str, Any]:
         if name in self._campaign.imports:

@@ -8,14 +8,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from profmatrix.builds.builder import Builder, Built
+from profmatrix.campaign.measuring import baseline_slot
 from profmatrix.campaign.request import Request
 from profmatrix.config.model import Campaign, Cell
 from profmatrix.config.options import known_profiler
 from profmatrix.errors import InputError
 from profmatrix.keys.files import digest_of, kept_digests
-from profmatrix.keys.fingerprints import Fingerprints
+from profmatrix.keys.reads import Checker, ReadsStore
 from profmatrix.keys.sides import SideMaker
-from profmatrix.keys.stored import StoredRuns
+from profmatrix.keys.states import Present
+from profmatrix.keys.stored import Matcher
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.machine import cpu_model, users_environment
 from profmatrix.measure.session import located
@@ -23,6 +25,7 @@ from profmatrix.measure.task import Side, Task
 from profmatrix.profilers.common.base import Profiler, Tool, Unavailable
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import CellEntry, PairEntry
+from profmatrix.store.runs import Run
 
 _KEY_LENGTH = 20
 
@@ -31,18 +34,17 @@ _KEY_LENGTH = 20
 class Pending:
     task: Task
     cell: Cell
-    builds: list[str]
+    builds: list[str]  # of its sides, then of its `others`
 
 
 @dataclass
 class Plan:
-    """In `cells` and `pairs`, a run that is still to be made stands as its key."""
+    """In `cells` and `pairs`, a run that is still to be made stands as its slot."""
 
     cells: list[CellEntry] = field(default_factory=list)
     pairs: list[PairEntry] = field(default_factory=list)
     pending: list[Pending] = field(default_factory=list)
     to_convert: list[str] = field(default_factory=list)
-    stored: int = 0
 
 
 def make_plan(
@@ -51,8 +53,8 @@ def make_plan(
     """Builds that failed, or are not in `built`, get no runs."""
     campaign = request.campaign
     folders = {name: Path(each.folder) for name, each in built.items() if each.folder}
-    maker = SideMaker(campaign, folders, Fingerprints(digests), environment)
-    planner = _Planner(request)
+    maker = SideMaker(campaign, folders, digests, environment)
+    planner = _Planner(request, matcher_for(request, digests, environment))
     for program in campaign.programs:
         for cell in campaign.cells(program):
             try:
@@ -66,6 +68,11 @@ def make_plan(
     return planner.finished()
 
 
+def matcher_for(request: Request, digests: Digests, environment: Mapping[str, str]) -> Matcher:
+    checker = Checker(ReadsStore(request.folder.reads), Present(digests), request.cluster)
+    return Matcher(request.folder, checker, environment)
+
+
 def sides_of_build(
     campaign: Campaign, folder: ResultsFolder, build: str, only: list[str] | tuple[str, ...] = ()
 ) -> list[tuple[str, Task]]:
@@ -76,7 +83,7 @@ def sides_of_build(
     built = builder.current() or builder.make()
     if built.folder is None:
         raise InputError(f"build {build} failed: {built.failure}")
-    maker = SideMaker(campaign, {build: Path(built.folder)}, Fingerprints(digests), environment)
+    maker = SideMaker(campaign, {build: Path(built.folder)}, digests, environment)
     return [
         (cell.label, _task(campaign, cell, known_profiler("time"), {}, [maker.side(build, cell)]))
         for program in filter(request.includes, campaign.programs)
@@ -105,48 +112,83 @@ def _task(
 
 
 class _Planner:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, matcher: Matcher) -> None:
         self._request = request
         self._campaign = request.campaign
-        self._stored = StoredRuns(request.folder)
+        self._matcher = matcher
         self._plan = Plan()
-        self._seen: dict[tuple[str | None, ...], list[str]] = {}
+        self._seen: dict[tuple[str | None, ...], dict[str, tuple[str, str]]] = {}
 
     def add(self, cell: Cell, profiler: Profiler, options: dict, sides: dict[str, Side]) -> None:
         template = _task(self._campaign, cell, profiler, options, [])
         method = self._method(cell, profiler, template)
-        keys = {
-            build: digest_of([method, *(side.hashes[p] for p in ("code", "inputs", "settings"))])
-            for build, side in sides.items()
-        }
-
-        def runs_of(*builds: str) -> list[str] | None:
-            task_sides = [
-                replace(sides[build], key=_run_key(keys[build], [keys[each] for each in builds]))
-                for build in builds
-            ]
-            return self._runs(Pending(replace(template, sides=task_sides), cell, list(builds)))
-
+        keyed = {}
+        for build, side in sides.items():
+            key = digest_of([method, *(side.hashes[p] for p in ("code", "inputs", "settings"))])
+            keyed[build] = replace(side, key=key[:_KEY_LENGTH], slot=f"{len(self._seen)} {build}")
         baseline = self._campaign.baseline
-        candidates = [build for build in sides if build != baseline and baseline in sides]
-        paired = {}
-        for build in candidates if profiler.in_rounds else ():
-            if keys[build] != keys[baseline] and (runs := runs_of(baseline, build)):
-                paired[build] = runs
-        by_key = {keys[build]: runs[1] for build, runs in paired.items()}
-        if paired:
-            by_key[keys[baseline]] = next(iter(paired.values()))[0]
-        for build in sides:
-            if keys[build] not in by_key and (runs := runs_of(build)):
-                by_key[keys[build]] = runs[0]
+        is_paired = profiler.in_rounds and baseline in sides and len(sides) > 1
+        # Cells that come to the same command share their runs.
+        keys = tuple(side.key for side in keyed.values())
+        found = self._seen.get(keys) or self._runs(cell, template, keyed, is_paired)
+        self._seen[keys] = found
 
+        run_of = {build: found[build][1] for build in found}
+        if is_paired and found:
+            run_of[baseline] = next(iter(found.values()))[0]
         where = (cell.program, cell.params_json, profiler.name)
-        run_of = {build: by_key[key] for build, key in keys.items() if key in by_key}
-        self._plan.cells += [CellEntry(build, *where, run) for build, run in run_of.items()]
+        self._plan.cells += [CellEntry(b, *where, run_of[b]) for b in sides if b in run_of]
+        for build in sides:
+            if build != baseline and baseline in run_of and build in run_of:
+                runs = found[build] if is_paired else (run_of[baseline], run_of[build])
+                self._plan.pairs.append(PairEntry(baseline, build, *where, *runs))
+
+    def _runs(
+        self, cell: Cell, template: Task, sides: dict[str, Side], is_paired: bool
+    ) -> dict[str, tuple[str, str]]:
+        """By build, the baseline's run and its own: stored ones' ids, or else slots to be filled.
+
+        Builds of one key may read the same bytes, which shows only once one has run. So they
+        are one task, and those of the baseline's key join another's, whose run may serve them.
+        """
+        name = self._campaign.baseline
+        baseline = sides[name] if is_paired else None
+        candidates = [build for build in sides if not (is_paired and build == name)]
+        candidates.sort(key=lambda build: baseline is not None and sides[build].key == baseline.key)
+        is_included = self._request.includes(cell.program)
+        found: dict[str, tuple[str, str]] = {}
+        missing: dict[str | None, list[str]] = {}
         for build in candidates:
-            if baseline in run_of and build in run_of:
-                first, second = paired.get(build) or (run_of[baseline], run_of[build])
-                self._plan.pairs.append(PairEntry(baseline, build, *where, first, second))
+            side = sides[build]
+            stored = self._still_skipped(template, baseline or side, side)
+            if not (stored or (self._request.remeasure and is_included)):
+                stored = self._stored(baseline, side, [first for first, _ in found.values()])
+            if stored:
+                found[build] = stored[0].run_id, stored[1].run_id
+            elif is_included:
+                found[build] = baseline_slot(side.slot), side.slot
+                joins = baseline and side.key == baseline.key and next(iter(missing), None)
+                missing.setdefault(joins or side.key, []).append(build)
+        for builds in missing.values():
+            builds = [name, *builds] if baseline else builds
+            own = [sides[build] for build in builds]
+            task = replace(template, sides=own[: 1 + is_paired], others=own[1 + is_paired :])
+            self._plan.pending.append(Pending(task, cell, builds))
+        return found
+
+    def _stored(
+        self, baseline: Side | None, side: Side, baselines_runs: list[str]
+    ) -> tuple[Run, Run] | None:
+        """One run twice is a build alone, or one that reads what the baseline reads."""
+        matcher = self._matcher
+        if baseline is None:
+            return (run, run) if (run := matcher.lone(side)) else None
+        if baseline.key == side.key:
+            shared = list(matcher.holding(baseline, side))
+            shared.sort(key=lambda run: (bool(run.paired_with), run.run_id not in baselines_runs))
+            if shared and matcher.has_data(shared[0]):
+                return shared[0], shared[0]
+        return matcher.pair(baseline, side)
 
     def _method(self, cell: Cell, profiler: Profiler, task: Task) -> list[object]:
         """What the key takes from the profiler and the machine."""
@@ -161,29 +203,14 @@ class _Planner:
             else cpu_model(),
         ]
 
-    def _runs(self, wanted: Pending) -> list[str] | None:
-        """Stored runs' ids, or the keys of runs to be made; None outside of --only."""
-        keys = tuple(side.key for side in wanted.task.sides)
-        if keys in self._seen:
-            return self._seen[keys]
-        included = self._request.includes(wanted.cell.program)
-        stored = None if self._request.remeasure and included else self._stored.usable(keys)
-        stored = stored or self._still_skipped(wanted.task)
-        if stored:
-            self._plan.stored += len(stored)
-            self._seen[keys] = [run.run_id for run in stored]
-        elif included:
-            self._plan.pending.append(wanted)
-            self._seen[keys] = [key or "" for key in keys]
-        return self._seen.get(keys)
-
-    def _still_skipped(self, task: Task) -> list | None:
+    def _still_skipped(self, task: Task, baseline: Side, side: Side) -> tuple[Run, Run] | None:
         """Trying again is looking for the tool; on a cluster, only a node can do that."""
         reason = located(known_profiler(task.profiler))
         if self._request.cluster or not isinstance(reason, Unavailable):
             return None
-        runs = [self._stored.latest(side.key) for side in task.sides]
-        return runs if all(run and run.message == str(reason) for run in runs) else None
+        first, second = (self._matcher.stored.latest(each.key) for each in (baseline, side))
+        is_same = first and second and first.message == second.message == str(reason)
+        return (first, second) if first and second and is_same else None
 
     def finished(self) -> Plan:
         from profmatrix.stats.stopping import alpha_for
@@ -198,10 +225,5 @@ class _Planner:
         alpha = alpha_for(sum(max(count, 1) for count in shares.values()))
         for pending in self._plan.pending:
             pending.task.alpha = alpha
-        self._plan.to_convert = sorted(self._stored.to_convert)
+        self._plan.to_convert = sorted(self._matcher.to_convert)
         return self._plan
-
-
-def _run_key(own: str, together: list[str]) -> str:
-    """A side of a pair is keyed by both sides."""
-    return (own if len(together) == 1 else digest_of([own, sorted(together)]))[:_KEY_LENGTH]

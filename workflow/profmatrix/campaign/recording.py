@@ -9,6 +9,7 @@ from profmatrix.builds.builder import Built
 from profmatrix.campaign.importing import IMPORTED_PROGRAM
 from profmatrix.campaign.planning import Plan
 from profmatrix.config.model import Campaign
+from profmatrix.measure.watching import unwatched_note
 from profmatrix.store.records import BuildEntry, CellEntry, PairEntry, ProgramEntry, Record
 
 Imported = Mapping[str, Mapping[str, str]]  # build: format: run id
@@ -19,8 +20,9 @@ def draft_record(
 ) -> Record:
     builds = []
     for name, build in campaign.builds.items():
-        failure = built[name].failure
-        entry = BuildEntry(name, status="failed" if failure else "ok", message=failure)
+        failure, unwatched = built[name].failure, built[name].unwatched
+        message = failure or (unwatched and unwatched_note(unwatched))
+        entry = BuildEntry(name, status="failed" if failure else "ok", message=message)
         if commit := build.commit:
             entry = replace(
                 entry, commit=commit.id, commit_order=commit.order, subject=commit.subject

@@ -77,7 +77,7 @@ def command(
         cores=cores or len(os.sched_getaffinity(0)),
     )
     if dry_run:
-        _print_survey(request, survey(request), output_format)
+        _print_survey(survey(request), output_format)
         return 0
     dag, extra = DagFolder(request.folder), context.meta[_EXTRA]
     with started(request) as found:
@@ -103,6 +103,10 @@ def _run(
     from profmatrix.dag.engine import executors_reasons, log_file, run_snakemake, usage_error
     from profmatrix.store.files import file_tail
 
+    pending = found.plan.pending
+    if count := pending and found.maker.reasons().count_without_reads(pending):
+        cause = "they did not record what they read"
+        note(f"note: {count:,} runs of an earlier release are measured again, once: {cause}")
     with shown_progress(dag, has_builds=bool(found.to_build)):
         status, printed = run_snakemake(dag, request.cores, executor, extra)
     if status == 0:
@@ -122,13 +126,12 @@ def _run(
     return 1
 
 
-def _print_survey(request: Request, found: Survey, output_format: str) -> None:
-    from profmatrix.dag.survey import Reasons
+def _print_survey(found: Survey, output_format: str) -> None:
     from profmatrix.render.tables import Column, print_table
 
-    reasons = Reasons(request)
+    reasons = found.maker.reasons()
     rows = [
-        {"step": "build", "builds": name, "why": "new, or changed since it was made"}
+        {"step": "build", "builds": name, "why": found.maker.why_made(name)}
         for name in found.to_build
     ]
     rows += [

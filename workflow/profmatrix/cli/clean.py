@@ -91,6 +91,7 @@ def _clean(
         )
     else:
         freed = cleaning.remove_builds(folder, names)
+    freed += cleaning.remove_unused_reads(folder)
     with open_results(folder.root) as database:
         if folder.report.exists():
             from profmatrix.render.outputs import render_all

@@ -41,6 +41,7 @@ def print_outcome(
         builds = database.rows("FROM builds WHERE record_id = $record AND status <> 'ok'", values)
         for build in builds:
             note(f"build {build['build']} failed: {build['message']}")
+        _print_unwatched(database.rows(_UNWATCHED, values))
         failed_runs = _print_troubles(database, selected(_TROUBLED_RUNS))
     note(f"Report: {folder.report}")
     if builds or failed_runs:
@@ -62,6 +63,19 @@ _TROUBLED_RUNS = """
     )
     SELECT used.*, profiler, status, message FROM used JOIN runs USING (run_id)
     WHERE status <> 'ok' ORDER BY program, params, build, profiler"""
+
+_UNWATCHED = """
+    SELECT 'build ' || build AS name, message FROM builds
+    WHERE record_id = $record AND status = 'ok' AND message IS NOT NULL
+    UNION SELECT program, message FROM campaign_cells JOIN findings USING (run_id)
+    WHERE record_id = $record AND kind = 'unwatched' ORDER BY ALL"""
+
+
+def _print_unwatched(rows: list[Row]) -> None:
+    for message in dict.fromkeys(row["message"] for row in rows):
+        names = [row["name"] for row in rows if row["message"] == message]
+        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+        note(f"note: {', '.join(names[:3])}{more}: {message}")
 
 
 def _print_lone_times(rows: list[Row], output_format: str) -> None:

@@ -170,7 +170,7 @@ class _Loader:
         if not folder.is_dir():
             hint = "Name the folder here, and the file in the program's command: {build}/FILE."
             raise self._source.error(["builds", name, kind], f"{folder} is not a folder", hint)
-        values = {**build.model_dump(), kind: str(folder)}
+        values = {**build.model_dump(), kind: str(folder), "origin": getattr(build, kind)}
         if kind != "git":
             return {name: ResolvedBuild(**values)}
         with self._at("builds", name, "revs" if build.revs else "rev"):

@@ -22,6 +22,7 @@ class Commit(BaseModel):
 
 
 class ResolvedBuild(Build):
+    origin: str = ""  # its folder as typed, which stays the same when the project moves
     commit: Commit | None = None
 
 

@@ -96,7 +96,7 @@ class Build(Section):
     command: Text | None = None
     """A shell command that builds into {out}."""
     inputs: Texts = []
-    """Files outside `source` that the build depends on."""
+    """Files, folders or globs that count even if the build does not read them."""
     env: dict[str, Text] = {}
     """Variables for the build command and for this build's runs."""
 
@@ -133,9 +133,11 @@ class Program(Section):
     exclude: Annotated[list[dict[str, Texts]], BeforeValidator(_listed)] = []
     """Cells that match all keys of an entry are dropped."""
     inputs: Texts = []
-    """Files, folders or globs whose bytes count in the run's key."""
+    """Files, folders or globs that count even if they are not read."""
     outputs: Texts = []
-    """What the program writes, which does not count in the key."""
+    """What the program writes, which never counts."""
+    observe: bool = True
+    """Whether to watch what it reads; if not, everything near it counts."""
     env: dict[str, Text] = {}
     same_output: bool = False
     """Builds whose stdout differs get a finding and no verdict."""

@@ -37,7 +37,7 @@ def plan(dag: DagFolder) -> None:
         dag.write(f"batches/{number}", batch.pop("tasks"))
     dag.write("record", records.record_json(maker.record(made, planned)))
     dag.write("to_convert", planned.to_convert)
-    runs = len(planned.to_convert) + sum(len(each.task.sides) for each in planned.pending)
+    runs = len(planned.to_convert) + sum(len(each.builds) for each in planned.pending)
     dag.write(
         "plan",
         {
@@ -50,25 +50,26 @@ def plan(dag: DagFolder) -> None:
 
 
 def measure(dag: DagFolder, batch: int) -> None:
-    from profmatrix.measure.session import Measurer
+    from profmatrix.campaign.measuring import measure_planned
     from profmatrix.measure.task import Task
 
-    run_ids = []
+    made: dict[str, str] = {}
+    tasks = map(Task.from_json, dag.read(f"batches/{batch}"))
     with (
         locked(dag.measuring_lock, fcntl.LOCK_SH),
-        Measurer(dag.results, dag.environment()) as measurer,
         dag.progress_file.open("ab", buffering=0) as progress,
     ):
-        for content in dag.read(f"batches/{batch}"):
-            run_ids += [run.run_id for run in measurer.measure(Task.from_json(content))]
+        for slots in measure_planned(dag.results, dag.environment(), tasks):
+            made |= slots
             progress.write(b"\n")
-    dag.write(f"measured/{batch}", run_ids)
+    dag.write(f"measured/{batch}", made)
 
 
 def convert(dag: DagFolder, part: int) -> None:
     from profmatrix.measure.convert import convert_run
 
-    mine = (dag.read("to_convert") + _new_runs(dag))[part :: dag.read("plan")["conversions"]]
+    run_ids = dag.read("to_convert") + sorted(set(_new_runs(dag).values()))
+    mine = run_ids[part :: dag.read("plan")["conversions"]]
     for run_id in mine:
         convert_run(dag.results, read_run(dag.results, run_id))
     dag.write(f"converted/{part}", mine)
@@ -118,6 +119,7 @@ def exit_when_superseded(dag: DagFolder) -> None:
     threading.Thread(target=watch, args=[dag.read("attempt")], daemon=True).start()
 
 
-def _new_runs(dag: DagFolder) -> list[str]:
+def _new_runs(dag: DagFolder) -> dict[str, str]:
+    """By slot."""
     batches = range(len(dag.read("plan")["batches"]))
-    return [run_id for batch in batches for run_id in dag.read(f"measured/{batch}")]
+    return {slot: run for n in batches for slot, run in dag.read(f"measured/{n}").items()}

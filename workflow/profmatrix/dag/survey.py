@@ -13,15 +13,15 @@ from profmatrix.campaign.request import Request
 from profmatrix.config.options import known_profiler
 from profmatrix.dag.finished import is_loaded
 from profmatrix.dag.folder import DagFolder
-from profmatrix.keys.stored import StoredRuns
 from profmatrix.measure.machine import users_environment
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.locks import sole_campaign
-from profmatrix.store.records import confirm_record, read_records
+from profmatrix.store.records import confirm_record
 
 
 @dataclass
 class Survey:
+    maker: Maker
     made: Made
     to_build: list[str]
     plan: Plan  # of the builds that exist
@@ -48,7 +48,7 @@ def survey(request: Request) -> Survey:
     to_build, plan = [name for name in names if name not in made], maker.plan(made)
     has_work = to_build or plan.pending or plan.to_convert
     is_current = not has_work and is_loaded(DagFolder(request.folder), maker.record(made, plan))
-    return Survey(made, to_build, plan, is_current)
+    return Survey(maker, made, to_build, plan, is_current)
 
 
 @contextmanager
@@ -68,35 +68,3 @@ def started(request: Request) -> Iterator[Survey]:
             dag.renew(found.made)
         dag.keep_request(request)
         yield found
-
-
-class Reasons:
-    """Says why a task has to run, by holding it against what its builds had before."""
-
-    def __init__(self, request: Request) -> None:
-        self._request = request
-        self._stored = StoredRuns(request.folder)
-        self._earlier = {
-            (cell.build, cell.program, cell.params, cell.profiler): cell.run_id
-            for record in read_records(request.folder)
-            for cell in record.cells
-        }
-
-    def of(self, pending: Pending) -> str:
-        task, cell = pending.task, pending.cell
-        if self._request.remeasure:
-            return "--remeasure"
-        for run in (self._stored.latest(side.key) for side in task.sides):
-            if run and run.status != "ok":
-                return f"last time: {run.status}"
-        reasons = []
-        for build, side in zip(pending.builds, task.sides, strict=True):
-            place = (build, cell.program, cell.params_json, task.profiler)
-            earlier = self._stored.read(self._earlier.get(place))
-            if earlier is None:
-                reasons.append(f"new for {build}")
-                continue
-            parts = ("code", "inputs", "settings")
-            if changed := [part for part in parts if earlier.hashes.get(part) != side.hashes[part]]:
-                reasons.append(f"{' and '.join(changed)} of {build} changed")
-        return ", ".join(reasons) or "the pairing, rounds, profiler or machine changed"

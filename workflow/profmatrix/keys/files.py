@@ -1,4 +1,4 @@
-"""Lists the files of a folder that can matter to a build or a run."""
+"""The files and folders that can matter to a build or a run."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from profmatrix.errors import InputError
@@ -14,32 +13,40 @@ from profmatrix.measure.digests import Digests
 from profmatrix.store.files import read_json_or_empty, write_json
 from profmatrix.store.folder import FORMAT_FILE, ResultsFolder
 
-_NEVER_MATTER = {".git", ".hg", ".svn", ".snakemake", "__pycache__"}
+NEVER_LISTED = frozenset({".git", ".hg", ".svn", ".snakemake", "__pycache__"})
 MOST_FILES = 200_000
 
 
-def files_under(folder: Path) -> list[Path]:
-    """Sorted; links are followed, and results folders left out."""
-    found = []
-    for path in _walk(folder, {folder.resolve()}):
-        found.append(path)
-        if len(found) > MOST_FILES:
+def listing(folder: str) -> list[os.DirEntry[str]]:
+    """Sorted, and without results folders and what tools keep for themselves."""
+    with os.scandir(folder) as entries:
+        found = [entry for entry in entries if entry.name not in NEVER_LISTED]
+    return sorted((e for e in found if not _is_results(e)), key=lambda entry: entry.name)
+
+
+def _is_results(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir() and os.path.exists(f"{entry.path}/{FORMAT_FILE}")
+
+
+def everything_under(folder: str) -> Iterator[tuple[str, bool]]:
+    """Each path, and whether it is a folder. Links are followed."""
+    folders, seen, count = [folder], set(), 0
+    for each in folders:
+        if (real := os.path.realpath(each)) in seen or not os.access(each, os.R_OK | os.X_OK):
+            continue
+        seen.add(real)
+        yield each, True
+        entries = listing(each)
+        if (count := count + len(entries)) > MOST_FILES:
             hint = "Name a smaller folder."
             raise InputError(f"more than {MOST_FILES:,} files to hash", folder, hint=hint)
-    return sorted(found)
+        folders += [entry.path for entry in entries if entry.is_dir()]
+        yield from ((entry.path, False) for entry in entries if entry.is_file())
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    with os.scandir(folder) as listing:
-        entries = [entry for entry in listing if entry.name not in _NEVER_MATTER]
-    for entry in sorted(entries, key=lambda each: each.name):
-        path = Path(entry.path)
-        if not os.access(path, os.R_OK):
-            continue
-        if entry.is_file():
-            yield path
-        elif entry.is_dir() and not (path / FORMAT_FILE).exists() and path.resolve() not in seen:
-            yield from _walk(path, seen | {path.resolve()})
+def is_under(path: str, folder: str) -> bool:
+    """Also true of the folder itself."""
+    return path.startswith(folder) and path[len(folder) : len(folder) + 1] in ("", "/")
 
 
 def digest_of(value: Any) -> str:

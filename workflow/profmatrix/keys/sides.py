@@ -1,19 +1,22 @@
-"""From a build and a cell to the command that runs, and the digests that its key rests on."""
+"""From a build and a cell to the command that runs, and what is declared of it."""
 
 from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import shutil
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from profmatrix.config.model import Campaign, Cell
 from profmatrix.config.placeholders import filled, filled_for_shell
-from profmatrix.keys import mentions
+from profmatrix.keys.collecting import matches
 from profmatrix.keys.files import digest_of
-from profmatrix.keys.fingerprints import Fingerprints, Surroundings
+from profmatrix.keys.reads import Place
+from profmatrix.measure.digests import Digests
 from profmatrix.measure.task import TMP, Side
+from profmatrix.measure.variables import portable_variables, steering_variables
 
 _BUILD = "\0build\0"  # in keys, which must not depend on where a build lies
 
@@ -29,8 +32,24 @@ def equally_long(folders: Mapping[str, Path]) -> dict[str, str]:
     }
 
 
-def is_locale_variable(name: str) -> bool:
-    return name in ("LANG", "LANGUAGE") or name.startswith("LC_")
+def place_of(side: Side, inherited: Mapping[str, str]) -> Place:
+    search = side.env.get("PATH", inherited.get("PATH", os.defpath))
+    return _place(side.build_folder or "", side.config_file, side.cwd, search)
+
+
+@cache
+def _place(build: str, config_file: str, cwd: str, search: str) -> Place:
+    return Place(os.path.normpath(build), os.path.dirname(config_file), _searched(search, cwd))
+
+
+def _searched(search: str, cwd: str) -> str:
+    folders = (os.path.join(cwd, folder) for folder in search.split(":"))
+    return ":".join(os.path.normpath(folder) for folder in folders if TMP not in folder)
+
+
+def executable_of(word: str, cwd: str, search: str) -> str | None:
+    word = os.path.join(cwd, word) if "/" in word else word
+    return None if TMP in word else shutil.which(word, path=search)
 
 
 class SideMaker:
@@ -38,46 +57,33 @@ class SideMaker:
         self,
         campaign: Campaign,
         build_folders: Mapping[str, Path],
-        fingerprints: Fingerprints,
+        digests: Digests,
         environment: Mapping[str, str],
     ) -> None:
         self._campaign = campaign
-        self._folders = build_folders
         self._padded = equally_long(build_folders)
-        self._fingerprints = fingerprints
-        self._search = {n: v for n, v in environment.items() if n == "PATH" or n[:3] == "LD_"}
-        self._locale = {n: v for n, v in environment.items() if is_locale_variable(n) and v}
-        self._base = campaign.folder
+        self._environment = environment
+        self._base = str(campaign.folder)
+        self._variables = digest_of(portable_variables(steering_variables(environment), self._base))
+        self._executable = cache(executable_of)
+        self._digest = cache(lambda path: digests.of(path) if os.access(path, os.R_OK) else path)
 
     def side(self, build: str, cell: Cell) -> Side:
         """Without its `key`, which also depends on the profiler; `hashes` has the parts."""
-        side = self._filled(build, cell, self._padded[build])
-        symbolic = self._filled(build, cell, _BUILD)
-        cwd = os.path.join(self._base, side.cwd) if side.cwd else str(self._base)
-        stdin = side.stdin and os.path.join(self._base, side.stdin)
-        where = self._surroundings(build, cell, side, cwd)
-
-        fingerprints, error = self._fingerprints, self._campaign.error
-        executable = fingerprints.executable(side.argv[0], where)
-        if executable is None:
-            named = Path(side.argv[0].replace(TMP, "{tmp}"))
-            cause = "is not an executable file" if (where.cwd / named).exists() else "is missing"
-            raise error(cell.program, "command", f"in build {build}, {named} {cause}")
-        if side.launcher and not fingerprints.executable(side.launcher[0], where):
-            raise error(cell.program, "launcher", f"{side.launcher[0]} was not found")
-        texts = [*side.argv[1:], *side.launcher, side.prepare or ""]
-        texts += [f"{name}={value}" for name, value in side.env.items()]
-        others = fingerprints.code_named_in(executable, texts, where)
-        code = fingerprints.code(executable, others, where)
-
+        side, symbolic = (self._filled(build, cell, name) for name in (self._padded[build], _BUILD))
+        side.cwd = os.path.join(self._base, side.cwd) if side.cwd else self._base
+        side.stdin = side.stdin and os.path.join(self._base, side.stdin)
+        executable = self._checked_executable(build, cell, side)
+        program = self._campaign.programs[cell.program]
         settings = [symbolic.argv, symbolic.env, symbolic.cwd, symbolic.prepare, symbolic.launcher]
-        hashes = {
-            "code": code.digest,
-            "inputs": digest_of(list(self._inputs(build, cell, side, stdin, where))),
-            "settings": digest_of([settings, self._locale]),
+        inputs = [program.inputs, program.outputs, symbolic.stdin, program.observe]
+        side.hashes = {
+            "code": self._digest(executable),
+            "inputs": digest_of([inputs, cell.params] if side.inputs or side.outputs else inputs),
+            "settings": digest_of([settings, self._variables]),
         }
-        hashes |= {f"file {Path(path).name}": digest for path, digest in code.files.items()}
-        return replace(side, cwd=cwd, stdin=stdin, hashes=hashes, watched=code.files)
+        side.hashes[f"file {os.path.basename(executable)}"] = side.hashes["code"]
+        return side
 
     def _filled(self, build: str, cell: Cell, folder: str) -> Side:
         program = self._campaign.programs[cell.program]
@@ -93,61 +99,45 @@ class SideMaker:
             prepare=program.prepare and filled_for_shell(program.prepare, values),
             launcher=[filled(word, values) for word in program.launcher],
             build_folder=folder,
+            config_file=str(self._campaign.config_file),
+            inputs=self._patterns(program.inputs, values),
+            outputs=self._patterns(program.outputs, values),
+            observe=program.observe,
         )
 
-    def _surroundings(self, build: str, cell: Cell, side: Side, cwd: str) -> Surroundings:
-        program = self._campaign.programs[cell.program]
-        if program.cwd and TMP not in cwd and not Path(cwd).is_dir():
-            raise self._campaign.error(cell.program, "cwd", f"the folder {cwd} does not exist")
-        folder = self._base if TMP in cwd else Path(cwd)
-        outputs = [
-            path
-            for pattern in program.outputs
-            for start in {self._base, folder}
-            for path in self._matches(pattern, build, cell, start)
-        ]
-        env = {name: value for name, value in side.env.items() if TMP not in value}
-        ignored = [self._campaign.config_file, *outputs]
-        return Surroundings.of(self._folders[build], folder, {**self._search, **env}, ignored)
+    def _patterns(self, templates: list[str], values: Mapping[str, str]) -> list[str]:
+        """A value is no glob, unless the pattern is the name of a file as it stands."""
+        patterns = []
+        for template in templates:
+            plain = {**values, "build": os.path.normpath(values["build"])}
+            literal = filled(template, plain)
+            if "\0" in literal:
+                continue
+            if not os.path.exists(os.path.join(self._base, literal)):
+                literal = filled(template, {name: glob.escape(v) for name, v in plain.items()})
+            patterns.append(literal)
+        return patterns
 
-    def _matches(self, pattern: str, build: str, cell: Cell, start: Path) -> list[Path]:
-        values = {**cell.params, "build": str(self._folders[build]), "tmp": TMP}
-        literal = filled(pattern, values)
-        if TMP in literal:
-            return []
-        if os.path.exists(start / literal):
-            return [start / literal]
-        wildcards = filled(pattern, {name: glob.escape(value) for name, value in values.items()})
-        found = glob.glob(wildcards, root_dir=start, recursive=True)
-        return sorted(start / each for each in found)
-
-    def _inputs(
-        self, build: str, cell: Cell, side: Side, stdin: str | None, where: Surroundings
-    ) -> Iterator[object]:
-        program, contents = self._campaign.programs[cell.program], self._fingerprints.contents
-        for pattern in program.inputs:
-            paths = self._matches(pattern, build, cell, self._base)
-            if not paths and not program.prepare:
+    def _checked_executable(self, build: str, cell: Cell, side: Side) -> str:
+        """Raises what would keep the program from starting."""
+        program, error = cell.program, self._campaign.error
+        if side.cwd != self._base and TMP not in side.cwd and not os.path.isdir(side.cwd):
+            raise error(program, "cwd", f"the folder {side.cwd} does not exist")
+        cwd = self._base if TMP in side.cwd else side.cwd
+        search = place_of(side, self._environment).search
+        executable = self._executable(side.argv[0], cwd, search)
+        if executable is None:
+            named = Path(side.argv[0].replace(TMP, "{tmp}"))
+            cause = "is not an executable file" if (cwd / named).exists() else "is missing"
+            raise error(program, "command", f"in build {build}, {named} {cause}")
+        if side.launcher and not self._executable(side.launcher[0], cwd, search):
+            raise error(program, "launcher", f"{side.launcher[0]} was not found")
+        if side.prepare:
+            return executable
+        for pattern in side.inputs:
+            if not matches(pattern, self._base):
                 cause = f"in build {build}, no file matches the input {pattern}"
-                raise self._campaign.error(cell.program, "inputs", cause)
-            yield [(path.name, contents(path, where)) for path in paths if _is_data(path, where)]
-        if stdin and TMP not in stdin:
-            if not Path(stdin).exists() and not program.prepare:
-                raise self._campaign.error(cell.program, "stdin", f"{stdin} does not exist")
-            yield contents(Path(stdin), where) if _is_data(Path(stdin), where) else stdin
-        for place, word in enumerate(side.argv[1:]):
-            texts = [word, word.partition("=")[2], word.removeprefix("@")]
-            for text in dict.fromkeys(texts + (mentions.files_read(word) if " " in word else [])):
-                if not text or not os.path.exists(os.path.join(where.cwd, text)):
-                    continue
-                path = where.cwd / text
-                in_build = text.startswith(side.build_folder or "")
-                if _is_data(path, where) and (path.is_file() or in_build):
-                    yield place, contents(path, where)
-
-
-def _is_data(path: Path, where: Surroundings) -> bool:
-    """Devices, pipes and the kernel's own files have no lasting content."""
-    if str(path).startswith(("/proc/", "/sys/", "/dev/std", "/dev/fd/")):
-        return False
-    return (path.is_file() or path.is_dir()) and where.counts(path) and os.access(path, os.R_OK)
+                raise error(program, "inputs", cause)
+        if side.stdin and TMP not in side.stdin and not os.path.exists(side.stdin):
+            raise error(program, "stdin", f"{side.stdin} does not exist")
+        return executable

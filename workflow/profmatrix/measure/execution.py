@@ -14,6 +14,7 @@ from profmatrix.errors import InputError
 from profmatrix.measure import rank
 from profmatrix.measure.process import Ending, Launcher, described_exit
 from profmatrix.measure.task import TMP, Side, Task, options_from_json
+from profmatrix.measure.watching import DISTURBED, Watched, take_log
 from profmatrix.measure.wrapping import finished, shim_for, tool_environment
 from profmatrix.profilers.common.base import Launch, Outcome, Profiler, Tool
 from profmatrix.store.files import file_tail, read_json, write_json
@@ -36,6 +37,7 @@ class Executor:
     tool_command: list[str] = field(default_factory=list)
     left_processes: bool = False
     cpu_ns: int = 0
+    _watch_log: Path | None = None
 
     def __post_init__(self) -> None:
         side, tmp = self.side, str(self.tmp)
@@ -59,6 +61,20 @@ class Executor:
         finally:
             if self._uses_tmp:
                 shutil.rmtree(self.tmp, ignore_errors=True)
+
+    def execute_watched(self, raw: Path | None) -> tuple[Outcome, Watched]:
+        """Where the watching may be why it fails, it is executed again without."""
+        log = self._watch_log = self.draft / "watched"
+        try:
+            outcome = self.execute(raw)
+        finally:
+            self._watch_log = None
+        watched = take_log(log)
+        if not succeeded(outcome) and (watched.disturbed or (watched.slowed and outcome.timed_out)):
+            if raw:
+                shutil.rmtree(raw, ignore_errors=True)
+            outcome, watched.blind = self.execute(raw), DISTURBED
+        return outcome, watched
 
     def _prepare(self) -> Outcome | None:
         if not self.side.prepare:
@@ -120,6 +136,7 @@ class Executor:
             timeout=self.task.duration if attached else self.task.timeout,
             stop_signal=signal.SIGINT if attached else signal.SIGTERM,
             grace=_SECONDS_TO_DETACH if attached else 2.0,
+            watch_log=self._watch_log,
         )
         if attached and ending.timed_out:
             interrupted = ending.exit_code in (-signal.SIGINT, 128 + signal.SIGINT)

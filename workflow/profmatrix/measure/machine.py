@@ -6,18 +6,15 @@ import fcntl
 import os
 import platform
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from profmatrix.native import cache_folder
+from profmatrix.profilers.common.base import run_tool
 
-_MATTERS = re.compile(
-    r"(LD|OMP|GOMP|KMP|MKL|OPENBLAS|MALLOC|LC|HSA|HIP|ROCR|CUDA|NCCL|POCL|OCL)_.*"
-    r"|LANG|LANGUAGE|GLIBC_TUNABLES"
-)
-_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH")
 _SETTINGS = {
     "governor": "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor",
     "no_turbo": "/sys/devices/system/cpu/intel_pstate/no_turbo",
@@ -25,7 +22,7 @@ _SETTINGS = {
 }
 
 
-def _text(path: str) -> str | None:
+def _text(path: Path | str) -> str | None:
     try:
         return Path(path).read_text(errors="replace").strip()
     except OSError:
@@ -49,6 +46,22 @@ def machine_settings() -> dict[str, str | int]:
     return {**found, "kernel": platform.release(), "cpus": len(os.sched_getaffinity(0))}
 
 
+@cache
+def gpu_description() -> str:
+    """The models of this machine's GPUs, and their drivers."""
+    found = [_text("/sys/module/amdgpu/version") or ""]
+    for properties in Path("/sys/class/kfd/kfd/topology/nodes").glob("*/properties"):
+        found += re.findall(
+            r"^(?:device_id|gfx_target_version) [1-9]\d*", _text(properties) or "", re.M
+        )
+    for card in Path("/sys/class/drm").glob("renderD*/device"):
+        found.append(f"{_text(card / 'vendor')}:{_text(card / 'device')} {platform.release()}")
+    with suppress(OSError, subprocess.TimeoutExpired):
+        query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+        found += run_tool(query, timeout=60).stdout.splitlines()
+    return "; ".join(sorted(set(filter(None, found))))
+
+
 def users_environment() -> dict[str, str]:
     """The environment as the user gave it: in the C locale Python adds LC_CTYPE to its own."""
     environment = dict(os.environ)
@@ -58,15 +71,6 @@ def users_environment() -> dict[str, str]:
     for name in ("_", "OLDPWD"):
         environment.pop(name, None)
     return environment
-
-
-def variables_that_matter(environment: Mapping[str, str]) -> dict[str, str]:
-    """The inherited variables worth recording. Never all: they hold secrets."""
-    return {
-        name: value
-        for name, value in environment.items()
-        if _MATTERS.fullmatch(name) and not _SECRET.search(name)
-    }
 
 
 def equalised(environments: Sequence[dict[str, str]]) -> list[dict[str, str]]:

@@ -14,6 +14,7 @@ from profmatrix.measure import convert
 from profmatrix.measure.execution import Executor, succeeded
 from profmatrix.measure.output import output_digest, reported_figure, trim
 from profmatrix.measure.process import described_exit
+from profmatrix.measure.watching import Watched
 from profmatrix.profilers.common.base import NOTES_FILE, Outcome
 from profmatrix.store.files import write_draft_json
 from profmatrix.store.metrics import Declarations, Metric, reported_metric
@@ -30,20 +31,40 @@ class Recording:
         self._own_figures = executor.profiler.keeps_launcher_figures
         self._measurements: list[dict[str, Any]] = []
         self._rounds = 0
+        self._warm_up: Outcome | None = None
         self._first_digest: str | None = None
 
     def note(self, kind: str, message: str) -> None:
         if {"kind": kind, "message": message} not in self.run.notes:
             self.run.notes.append({"kind": kind, "message": message})
 
+    def watch(self) -> Watched:
+        """Execute once, untimed. That is the warm-up, or the run itself if time plays no part."""
+        executor, profiler = self.executor, self.executor.profiler
+        if not executor.side.observe:
+            return Watched(blind="`observe` is false")
+        if not (profiler.in_rounds or profiler.needs_quiet or executor.side.launcher):
+            outcome, watched = executor.execute_watched(self._raw)
+            self._rounds = 1
+            self._judge(outcome)
+            return watched
+        outcome, watched = executor.execute_watched(None)
+        if succeeded(outcome) or self._own_figures:
+            self._warm_up = outcome
+            self._judge(outcome)
+        else:
+            watched.blind = watched.blind or "it fails without its profiler"
+        return watched
+
     def measure_once(self) -> None:
-        self._rounds = 1
-        self._judge(self.executor.execute(self._raw))
+        if not self._rounds:
+            self._rounds = 1
+            self._judge(self.executor.execute(self._raw))
 
     def warm_up(self) -> bool:
         """What a failed warm-up recorded is kept, as it is all there will be."""
-        raw = self._round_folder()
-        if not self._judge(self.executor.execute(raw)):
+        raw = None if self._warm_up else self._round_folder()
+        if not self._judge(self._warm_up or self.executor.execute(raw)):
             return False
         if raw:
             shutil.rmtree(raw)

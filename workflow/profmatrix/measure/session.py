@@ -8,19 +8,22 @@ import platform
 import secrets
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 from profmatrix import profilers
 from profmatrix.measure import machine
-from profmatrix.measure.digests import Digests
 from profmatrix.measure.execution import Executor
 from profmatrix.measure.process import Launcher
 from profmatrix.measure.recording import Recording
 from profmatrix.measure.rounds import run_rounds
 from profmatrix.measure.task import TMP, Side, Task
+from profmatrix.measure.variables import steering_variables
+from profmatrix.measure.watching import Watched
 from profmatrix.profilers.common.base import Profiler, Tool, Unavailable
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.runs import BUSY_SHARE, Run, draft_run, new_run_id, publish_run
@@ -37,14 +40,31 @@ def located(profiler: Profiler) -> Tool | Unavailable:
         return reason
 
 
+class Witness(Protocol):
+    """Keeps what runs read."""
+
+    def begin(self, run: Run, side: Side, uses_gpu: bool) -> None: ...
+
+    def saw(self, run: Run, side: Side, watched: Watched) -> None: ...
+
+    def holds_for(self, run: Run, side: Side) -> bool: ...
+
+    def end(self, runs: Sequence[Run]) -> None: ...
+
+
 class Measurer:
     """`environment` is what programs inherit; by default the user's."""
 
-    def __init__(self, folder: ResultsFolder, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: ResultsFolder,
+        environment: Mapping[str, str] | None = None,
+        witness: Witness | None = None,
+    ) -> None:
         self._folder = folder
         self._inherited = dict(machine.users_environment() if environment is None else environment)
-        self._recorded = machine.variables_that_matter(self._inherited)
-        self._digests = Digests()
+        self._recorded = steering_variables(self._inherited)
+        self._witness = witness
         self._launcher = Launcher()
 
     def __enter__(self) -> Measurer:
@@ -54,7 +74,10 @@ class Measurer:
         self._launcher.__exit__(*error)
 
     def measure(self, task: Task) -> list[Run]:
-        """A stored run for each side. A program that fails is a result, not an error."""
+        """A stored run for each side, or one for two that read the same bytes.
+
+        A program that fails is a result, not an error.
+        """
         profiler = profilers.profiler(task.profiler)
         assert profiler, task.profiler
         tool = located(profiler)
@@ -64,12 +87,13 @@ class Measurer:
             runs = [self._new_run(profiler, task, side) for side in task.sides]
             drafts = [stack.enter_context(draft_run(self._folder, run.run_id)) for run in runs]
             if isinstance(tool, Tool):
-                self._record(profiler, tool, task, runs, drafts)
+                runs = self._record(profiler, tool, task, runs, drafts)
             else:
+                runs = runs[:1] if self._may_be_same(task) else runs
                 for run in runs:
                     run.status, run.message = "skipped", str(tool)
             _require_free_space(self._folder.root)
-            for run, draft in zip(runs, drafts, strict=True):
+            for run, draft in zip(runs, drafts, strict=False):
                 publish_run(self._folder, run, draft)
         return runs
 
@@ -96,7 +120,7 @@ class Measurer:
 
     def _record(
         self, profiler: Profiler, tool: Tool, task: Task, runs: list[Run], drafts: list[Path]
-    ) -> None:
+    ) -> list[Run]:
         environments = machine.equalised(
             [{**self._inherited, "PWD": side.cwd, **side.env} for side in task.sides]
         )
@@ -105,26 +129,36 @@ class Measurer:
             Recording(run, Executor(self._launcher, profiler, tool, task, side, env, draft, tmp))
             for run, side, env, draft in zip(runs, task.sides, environments, drafts, strict=True)
         ]
+        for recording in recordings if self._witness else ():
+            if self._watch(recording, task):
+                task = recording.executor.task = replace(task, sides=task.sides[:1])
+                recordings, runs = recordings[:1], runs[:1]
+                break
         if profiler.in_rounds and task.pid is None:
             _record_rounds(recordings, task, profiler)
         else:
             for recording in recordings:
                 recording.measure_once()
+        if self._witness:
+            self._witness.end(runs)
         for recording in recordings:
-            run = recording.run
-            run.tool_version = tool.version
-            if run.status == "ok" and (changed := self._changed_file(recording.executor.side)):
-                run.status, run.message = "failed", f"{changed} changed during the campaign"
+            recording.run.tool_version = tool.version
             recording.close()
         if len(runs) == 2 and all(run.status == "ok" for run in runs):
             runs[0].paired_with, runs[1].paired_with = runs[1].run_id, runs[0].run_id
+        return runs
 
-    def _changed_file(self, side: Side) -> str | None:
-        """Stored under the old bytes' key, the run would come back later as a wrong result."""
-        for path, digest in side.watched.items():
-            if not Path(path).is_file() or self._digests.of(path) != digest:
-                return path
-        return None
+    def _may_be_same(self, task: Task) -> bool:
+        return bool(self._witness) and len({side.key for side in task.sides}) < len(task.sides)
+
+    def _watch(self, recording: Recording, task: Task) -> bool:
+        """Says whether the task's last side would read the very same bytes."""
+        assert self._witness
+        run, side = recording.run, recording.executor.side
+        self._witness.begin(run, side, recording.executor.profiler.uses_gpu or bool(task.gpu))
+        self._witness.saw(run, side, recording.watch())
+        may_be_same = side is not task.sides[-1] and self._may_be_same(task)
+        return may_be_same and self._witness.holds_for(run, task.sides[-1])
 
 
 def _record_rounds(recordings: list[Recording], task: Task, profiler: Profiler) -> None:

@@ -25,7 +25,12 @@ class Side:
     launcher: list[str] = field(default_factory=list)
     build_folder: str | None = None
     hashes: dict[str, str] = field(default_factory=dict)
-    watched: dict[str, str] = field(default_factory=dict)  # path: the digest that `key` rests on
+    # The rest is a campaign's, for telling what the run reads.
+    slot: str = ""  # stands for the run in the plan
+    config_file: str = ""
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    observe: bool = True
 
 
 @dataclass
@@ -34,6 +39,7 @@ class Task:
 
     profiler: str
     sides: list[Side]
+    others: list[Side] = field(default_factory=list)  # each may need to take the last side's place
     label: str = ""
     options: dict[str, Any] = field(default_factory=dict)
     repeats: int | None = None
@@ -48,11 +54,14 @@ class Task:
     duration: float | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "sides": [vars(side) for side in self.sides]}
+        sides = {name: list(map(vars, getattr(self, name))) for name in ("sides", "others")}
+        return vars(self) | sides
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Task:
-        return cls(**{**content, "sides": [Side(**side) for side in content["sides"]]})
+        sides = {name: [Side(**side) for side in content[name]] for name in ("sides", "others")}
+        fields: dict[str, Any] = content | sides
+        return cls(**fields)
 
 
 def options_from_json(profiler: Profiler, values: dict[str, Any]) -> Options:

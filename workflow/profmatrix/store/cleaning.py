@@ -84,9 +84,19 @@ def remove_raw_files(folder: ResultsFolder, names: Collection[str], cutoff: str 
 
 def remove_everything(folder: ResultsFolder) -> int:
     freed = sum(map(_remove, record_paths(folder))) + _remove_runs(folder, folder.run_ids())
+    freed += remove_unused_reads(folder)
     for name in ("dag", "campaigns", "drafts", "snakemake.log", "digests.json", "finished.json"):
         freed += _remove(folder.work / name)
     return freed + remove_built_folders(folder) + remove_rendered(folder) + _remove(folder.database)
+
+
+def remove_unused_reads(folder: ResultsFolder) -> int:
+    used = set()
+    for run_id in folder.run_ids():
+        with suppress(InputError):
+            used.update((read_run(folder, run_id).reads or {}).get("sets", ()))
+    sets = folder.reads.glob("[0-9a-f]" * 16 + ".json")
+    return sum(_remove(path) for path in sets if path.stem not in used)
 
 
 def remove_rendered(folder: ResultsFolder) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from profmatrix.errors import InputError
 from profmatrix.store.files import read_json, write_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FORMAT_FILE = "profmatrix.json"
 TABLE_FILES = ("builds", "cells", "runs", "measurements", "comparisons")
 NAME_RULE = "letters, digits, '.', '-' and '_', at most 128, not starting with '.' or '-'"
@@ -51,7 +51,9 @@ class ResultsFolder:
         """Open the folder, making it if need be. Other files in it are left alone."""
         folder = cls(root.absolute())
         if folder.exists():
-            folder._check_format()
+            # Runs of every format lie side by side; the file names the latest among them.
+            if folder._check_format() < FORMAT_VERSION:
+                write_json(folder._format_file, {"format": FORMAT_VERSION})
             return folder
         for name in _OUR_ENTRIES:
             if (root / name).exists() and not folder.exists():
@@ -66,7 +68,7 @@ class ResultsFolder:
     def exists(self) -> bool:
         return self._format_file.is_file()
 
-    def _check_format(self) -> None:
+    def _check_format(self) -> int:
         content = read_json(self._format_file)
         version = content.get("format") if isinstance(content, dict) else None
         if not isinstance(version, int):
@@ -77,6 +79,7 @@ class ResultsFolder:
                 self._format_file,
                 hint="Upgrade profmatrix.",
             )
+        return version
 
     @property
     def _format_file(self) -> Path:
@@ -85,6 +88,11 @@ class ResultsFolder:
     @cached_property
     def runs(self) -> Path:
         return self.root / "runs"
+
+    @property
+    def reads(self) -> Path:
+        """Sets of the files that runs have read, each stored once."""
+        return self.root / "reads"
 
     @property
     def records(self) -> Path:

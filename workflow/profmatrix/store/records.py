@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from typing import Any
 from profmatrix.errors import InputError
 from profmatrix.store.files import from_fields, now, read_json, read_json_or_empty, write_json
 from profmatrix.store.folder import ResultsFolder
-from profmatrix.store.runs import key_of
 
 DEFAULT_THRESHOLD = 0.02
 
@@ -107,12 +106,11 @@ def save_record(folder: ResultsFolder, record: Record) -> None:
     write_json(record_path(folder, record.record_id), record_json(record))
 
 
-def save_campaign(folder: ResultsFolder, draft: Record, new_runs: Iterable[str]) -> str:
-    """Put the new runs in place of their keys, and return the record's id.
+def save_campaign(folder: ResultsFolder, draft: Record, made: Mapping[str, str]) -> str:
+    """Put the new runs in place of their slots, and return the record's id.
 
     A campaign that found what the last one found adds no record.
     """
-    made = {key_of(run_id): run_id for run_id in new_runs}
     for cell in draft.cells:
         cell.run_id = made.get(cell.run_id, cell.run_id)
     for pair in draft.pairs:

@@ -53,6 +53,7 @@ class Run:
     hashes: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     notes: list[dict[str, Any]] = field(default_factory=list)  # findings made while measuring
+    reads: dict[str, Any] | None = None  # of a campaign's run, from format 2 on
     imported: bool = False  # then there are no raw files, and the tables are the only copy
 
 
