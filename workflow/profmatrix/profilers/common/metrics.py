@@ -17,3 +17,5 @@ CPU_EVENTS = (
     Metric("instructions:*", noise=INSTRUCTIONS, role="work"),
 )
 CALLS = Metric("calls", "count", noise=EVENTS, role="calls")
+# What a profile's functions add up to: CPU time or elapsed time, as its tool counts.
+PROFILE_TIME = Metric("profile_ns", "ns", "profiled time", noise=HOST_TIME)

@@ -1,0 +1,175 @@
+"""speedscope's JSON, which py-spy, rbspy, dotnet-trace and others write."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import FailFast
+
+from profmatrix.errors import InputError
+from profmatrix.profilers.common.documents import Amount, Position, whole_json
+from profmatrix.profilers.common.frames import Frame, frame_of_symbol, script_path
+from profmatrix.profilers.common.metrics import PROFILE_TIME
+from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.common.stacks import NS_IN, Stack, StackProfile
+from profmatrix.store.batches import finding
+
+# dotnet-trace ends each stack in one of these, and puts threads and processes at the root.
+_DOTNET_STATES = frozenset({"CPU_TIME", "UNMANAGED_CODE_TIME"})
+_DOTNET_ROOTS = ("Process64 ", "Process32 ", "(Non-Activities)", "Threads", "Thread (")
+# These say which line was running; others where the function begins.
+_RUNNING_LINE_EXPORTERS = ("py-spy", "rbspy", "austin")
+_LEAST_PERIOD = 10_000
+
+Weighed = tuple[Stack, float, int | None]  # with its number of samples
+
+
+@dataclass(slots=True)
+class _Frame:
+    name: str
+    file: str | None = None
+    line: Position | None = None
+    col: Position | None = None
+
+
+@dataclass(slots=True)
+class _Event:
+    type: Literal["O", "C"]
+    at: Amount
+    frame: int
+
+
+@dataclass
+class _Profile:
+    type: Literal["sampled", "evented"]
+    unit: Literal["none", "bytes", "nanoseconds", "microseconds", "milliseconds", "seconds"]
+    name: str | None = None
+    samples: Annotated[list[tuple[int, ...]], FailFast()] = field(default_factory=list)
+    weights: Annotated[list[Amount], FailFast()] = field(default_factory=list)
+    events: Annotated[list[_Event], FailFast()] = field(default_factory=list)
+
+
+@dataclass
+class _Shared:
+    frames: Annotated[list[_Frame], FailFast()]
+
+
+@dataclass
+class Speedscope:
+    shared: _Shared
+    profiles: Annotated[list[_Profile], FailFast()]
+    exporter: str | None = None
+
+    def frames(self) -> list[Frame]:
+        is_running_line = (self.exporter or "").lower().startswith(_RUNNING_LINE_EXPORTERS)
+        return [_frame(frame, is_running_line) for frame in self.shared.frames]
+
+
+def add_speedscope(
+    profile: StackProfile, source: Source, adapt: Callable[[Frame], Frame | None] = lambda f: f
+) -> None:
+    """A stack is left out where `adapt` gives None for one of its frames."""
+    profile.path = source.path
+    document = whole_json(source, Speedscope)
+    frames = list(map(adapt, document.frames()))
+    ids = {index: profile.id_of(frame) for index, frame in enumerate(frames) if frame}
+    unwanted = set(range(len(frames))) - ids.keys()
+    no_functions = _dotnet_marks(frames)
+    for number, part in enumerate(document.profiles):
+        place = f"profiles.{number}"
+        metric, unit, scale = _metric(part)
+        read = _sampled if part.type == "sampled" else _evented
+        for stack, weight, samples in read(profile, part, place):
+            if stack and not 0 <= min(stack) <= max(stack) < len(frames):
+                cause = f"a stack names a frame that is not among the {len(frames)} shared ones"
+                raise InputError(cause, source.path, place)
+            if unwanted.isdisjoint(stack):
+                known = tuple(ids[index] for index in stack if index not in no_functions)
+                profile.add(known, metric, unit, round(weight * scale), samples, part.name)
+
+
+def _frame(frame: _Frame, is_running_line: bool) -> Frame:
+    file, line = script_path(frame.file or ""), max(frame.line or 0, 0)
+    if file is None:
+        return frame_of_symbol(frame.name)
+    if is_running_line:
+        return Frame(frame.name, file, line)
+    return Frame(frame.name, file, start=(line, max(frame.col or 0, 0)))
+
+
+def _dotnet_marks(frames: Sequence[Frame | None]) -> set[int]:
+    names = [frame.name if frame else "" for frame in frames]
+    if _DOTNET_STATES.isdisjoint(names):
+        return set()
+    return {
+        n
+        for n, name in enumerate(names)
+        if name in _DOTNET_STATES or name.startswith(_DOTNET_ROOTS)
+    }
+
+
+def _metric(part: _Profile) -> tuple[str, str, int]:
+    if part.unit in NS_IN:
+        return PROFILE_TIME.name, "ns", NS_IN[part.unit]
+    if part.unit == "bytes":
+        return "bytes", "bytes", 1
+    if all(weight.is_integer() for weight in [*part.weights, *(one.at for one in part.events)]):
+        return "samples", "count", 1
+    return "weight_millionths", "count", 10**6
+
+
+def _sampled(profile: StackProfile, part: _Profile, place: str) -> Iterator[Weighed]:
+    if len(part.samples) != len(part.weights):
+        cause = f"it has {len(part.samples)} samples, but {len(part.weights)} weights"
+        raise InputError(cause, profile.path, place)
+    if min(part.weights, default=0) < 0:
+        raise InputError("a weight is negative", profile.path, place)
+    # Where equal samples were merged before the file was written, their number is lost.
+    is_count = _metric(part)[0] == "samples" and min(part.weights, default=0) < _LEAST_PERIOD
+    is_regular = part.unit in NS_IN and _are_single(part.weights)
+    for (stack, weight), count in Counter(zip(part.samples, part.weights, strict=True)).items():
+        samples = int(weight) * count if is_count else count if is_regular else None
+        yield stack, weight * count, samples
+
+
+def _are_single(weights: list[float]) -> bool:
+    return sum(weights) <= 2 * len(weights) * min(weights, default=0)
+
+
+def _evented(profile: StackProfile, part: _Profile, place: str) -> Iterator[Weighed]:
+    nodes: dict[tuple[int, int], int] = {}  # by parent and frame; node 0 is above the roots
+    links, depths, weights = [(0, 0)], [0], [0.0]
+    node, last = 0, part.events[0].at if part.events else 0.0
+    for number, event in enumerate(part.events):
+        if event.at < last:
+            raise InputError(
+                "it is earlier than the event before", profile.path, f"{place}.events.{number}"
+            )
+        weights[node] += event.at - last
+        last = event.at
+        if event.type == "O":
+            link = node, event.frame
+            node = nodes.setdefault(link, len(links))
+            if node == len(links):
+                links.append(link)
+                depths.append(depths[link[0]] + 1)
+                weights.append(0.0)
+        elif node and links[node][1] == event.frame:
+            node = links[node][0]
+        else:
+            cause = "it closes a frame that is not the innermost open one"
+            raise InputError(cause, profile.path, f"{place}.events.{number}")
+    if node:
+        message = f"{profile.path.name}: {place} ends with {depths[node]} frames still open"
+        profile.notes.append(finding("truncated", message))
+    weighed = [node for node in range(1, len(links)) if weights[node]]
+    profile.check_size(sum(depths[node] for node in weighed))
+    for leaf in weighed:
+        stack, node = [], leaf
+        while node:
+            node, frame = links[node]
+            stack.append(frame)
+        yield tuple(reversed(stack)), weights[leaf], None
