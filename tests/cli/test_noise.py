@@ -2,7 +2,6 @@
 
 import json
 import math
-from dataclasses import replace
 from statistics import NormalDist
 
 import pytest
@@ -23,10 +22,12 @@ CHANGES = [
 def noise(cli, monkeypatch):
     execute, clocks = Executor.execute, {}
 
-    def timed(executor, raw):
+    def timed(executor, raw, census=False):
         sign = (-1) ** len(clocks)
         clock = clocks.setdefault(executor.draft, (sign * change for change in [0, *CHANGES]))
-        return replace(execute(executor, raw), wall_ns=round(5e7 * math.exp(next(clock) / 2)))
+        outcome, wall_ns = execute(executor, raw, census), round(5e7 * math.exp(next(clock) / 2))
+        executor.ending = executor.ending._replace(wall_ns=wall_ns)
+        return outcome
 
     monkeypatch.setattr(Executor, "execute", timed)
     monkeypatch.setattr(rounds, "MOST_ROUNDS", ROUNDS)

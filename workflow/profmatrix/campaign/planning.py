@@ -21,7 +21,7 @@ from profmatrix.keys.stored import Matcher
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.machine import cpu_model, users_environment
 from profmatrix.measure.session import located
-from profmatrix.measure.task import Side, Task
+from profmatrix.measure.task import INTERLEAVED, Side, Task
 from profmatrix.profilers.common.base import Profiler, Tool, Unavailable
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import CellEntry, PairEntry
@@ -107,6 +107,7 @@ def _task(
         threshold=campaign.threshold if program.threshold is None else program.threshold,
         metrics={name: {"regex": m.regex, "unit": m.unit} for name, m in metrics.items()},
         same_output=program.same_output,
+        pairing=(profiler.keeps_launcher_figures and program.pairing) or INTERLEAVED,
         gpu=program.gpu,
     )
 
@@ -197,7 +198,7 @@ class _Planner:
         return [
             profiler.name,
             tool.version if isinstance(tool, Tool) else None,
-            [task.options, task.repeats, task.budget, task.metrics],
+            [task.options, task.repeats, task.budget, task.metrics, task.pairing],
             resources.model_dump(exclude={"runtime", "account"}, exclude_none=True)
             if self._request.cluster
             else cpu_model(),

@@ -229,6 +229,7 @@ class _Loader:
                 "threshold": config.threshold if program.threshold is None else program.threshold,
                 "repeats": program.repeats if own_pace else config.repeats,
                 "budget": program.budget or config.budget,
+                "pairing": program.pairing or config.pairing,
                 "resources": Resources(**resources),
                 "lines": {key: self._source.line_of([*where, key]) for key in ["", *dict(program)]},
             }
@@ -289,7 +290,7 @@ def _check_no_shell_syntax(typed: Any, program: Program) -> None:
 def _check_metric(name: str, metric: Metric, profilers: dict[str, dict]) -> None:
     if not any(known_profiler(each).keeps_launcher_figures for each in profilers):
         raise InputError("metrics are read during the timing rounds, so profilers must hold time")
-    if name in [metric.name for metric in known_profiler("time").metrics]:
+    if name in ("wall_ns", "user_ns", "system_ns", "max_rss_bytes"):
         raise InputError(f"{name} is measured already; give this metric another name")
     try:
         re.compile(metric.regex)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -52,6 +54,14 @@ def _as_map(value: Any) -> Any:
     return result
 
 
+def _valid_regex(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"is not a valid regex: {error}") from None
+    return text
+
+
 def _one_or_many(item: dict[str, Any]) -> WithJsonSchema:
     return WithJsonSchema({"anyOf": [item, {"type": "array", "items": item}]})
 
@@ -63,6 +73,13 @@ Words = Annotated[list[str], BeforeValidator(_words), _one_or_many(_SCALAR)]
 Seconds = Annotated[float, Field(gt=0, le=1e9)]
 Threshold = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_fraction)]
 Repeats = Annotated[int, Field(ge=1, le=100_000)]
+Pairing = Literal["interleaved", "shared-core"]
+ExitCodes = Annotated[
+    list[Annotated[int, Field(ge=0, le=255)]],
+    Field(min_length=1),
+    BeforeValidator(_listed),
+    _one_or_many({"type": "integer"}),
+]
 Profilers = Annotated[
     dict[str, dict[str, Any]],
     Field(min_length=1),
@@ -141,6 +158,12 @@ class Program(Section):
     env: dict[str, Text] = {}
     same_output: bool = False
     """Builds whose stdout differs get a finding and no verdict."""
+    exit_codes: ExitCodes = [0]
+    """The exit statuses that count as success."""
+    expect: Annotated[Text, AfterValidator(_valid_regex)] | None = None
+    """A regex that stdout must match, or the run has failed."""
+    terminal: bool = False
+    """Whether stdin, stdout and stderr are a pseudo-terminal."""
     stdin: Text | None = None
     cwd: Text | None = None
     timeout: Seconds | None = None
@@ -152,6 +175,7 @@ class Program(Section):
     threshold: Threshold | None = None
     repeats: Repeats | None = None
     budget: Seconds | None = None
+    pairing: Pairing | None = None
     launcher: Words = []
     """Words before the command: srun, mpirun, taskset."""
     resources: Resources = Resources()
@@ -175,6 +199,8 @@ class Config(Section):
     """Seconds for the rounds of one pair."""
     threshold: Threshold = DEFAULT_THRESHOLD
     """The smallest change worth a verdict."""
+    pairing: Pairing = "interleaved"
+    """shared-core runs both sides at once on one core, and compares CPU time."""
     resources: Resources = Resources()
     """Defaults for every program's `resources`."""
     imports: dict[str, Annotated[Texts, Field(min_length=1)]] = {}

@@ -75,7 +75,14 @@ class SideMaker:
         side.stdin = side.stdin and os.path.join(self._base, side.stdin)
         executable = self._checked_executable(build, cell, side)
         program = self._campaign.programs[cell.program]
-        settings = [symbolic.argv, symbolic.env, symbolic.cwd, symbolic.prepare, symbolic.launcher]
+        settings: list[object] = [
+            symbolic.argv,
+            symbolic.env,
+            symbolic.cwd,
+            symbolic.prepare,
+            symbolic.launcher,
+        ]
+        settings += [side.exit_codes, side.expect, side.terminal]
         inputs = [program.inputs, program.outputs, symbolic.stdin, program.observe]
         side.hashes = {
             "code": self._digest(executable),
@@ -89,6 +96,8 @@ class SideMaker:
         program = self._campaign.programs[cell.program]
         values = {**cell.params, "build": folder, "tmp": TMP}
         env = {**program.env, **self._campaign.builds[build].env}
+        if program.terminal:
+            env = {"TERM": "xterm", **env}
         if program.gpu:
             env = {"CUDA_VISIBLE_DEVICES": program.gpu, "HIP_VISIBLE_DEVICES": program.gpu, **env}
         return Side(
@@ -98,6 +107,9 @@ class SideMaker:
             stdin=program.stdin and filled(program.stdin, values),
             prepare=program.prepare and filled_for_shell(program.prepare, values),
             launcher=[filled(word, values) for word in program.launcher],
+            exit_codes=sorted(set(program.exit_codes)),
+            expect=program.expect,
+            terminal=program.terminal,
             build_folder=folder,
             config_file=str(self._campaign.config_file),
             inputs=self._patterns(program.inputs, values),
@@ -129,7 +141,9 @@ class SideMaker:
         if executable is None:
             named = Path(side.argv[0].replace(TMP, "{tmp}"))
             cause = "is not an executable file" if (cwd / named).exists() else "is missing"
-            raise error(program, "command", f"in build {build}, {named} {cause}")
+            is_whole = len(side.argv) == 1 and " " in side.argv[0] and cause == "is missing"
+            hint = "In a list, each word of the command is an item." if is_whole else None
+            raise error(program, "command", f"in build {build}, {named} {cause}", hint)
         if side.launcher and not self._executable(side.launcher[0], cwd, search):
             raise error(program, "launcher", f"{side.launcher[0]} was not found")
         if side.prepare:

@@ -7,11 +7,14 @@ import shlex
 import shutil
 import signal
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from profmatrix.errors import InputError
 from profmatrix.measure import rank
+from profmatrix.measure.output import has_match
 from profmatrix.measure.process import Ending, Launcher, described_exit
 from profmatrix.measure.task import TMP, Side, Task, options_from_json
 from profmatrix.measure.watching import DISTURBED, Watched, take_log
@@ -20,6 +23,7 @@ from profmatrix.profilers.common.base import Launch, Outcome, Profiler, Tool
 from profmatrix.store.files import file_tail, read_json, write_json
 
 _SECONDS_TO_DETACH = 60.0
+_NEVER_STARTED = Ending(127, 0)
 
 
 @dataclass
@@ -37,6 +41,7 @@ class Executor:
     tool_command: list[str] = field(default_factory=list)
     left_processes: bool = False
     cpu_ns: int = 0
+    ending: Ending = _NEVER_STARTED  # the launcher's figures of the last execution
     _watch_log: Path | None = None
 
     def __post_init__(self) -> None:
@@ -50,47 +55,83 @@ class Executor:
         self._env = {name: value.replace(TMP, tmp) for name, value in self.environment.items()}
         self.stdout, self._stderr = self.draft / "stdout", self.draft / "stderr"
 
-    def execute(self, raw: Path | None) -> Outcome:
+    def execute(self, raw: Path | None, census: bool = False) -> Outcome:
         """`raw` is made for the tool's files; a profiler without a tool has none."""
-        if self._uses_tmp:
-            self.tmp.mkdir(parents=True)
         try:
-            return self._prepare() or self._run(raw)
+            with self._scratch():
+                return self._prepare() or self._checked(self._run(raw, census))
         except InputError as error:
             return Outcome(127, failure=str(error))
-        finally:
-            if self._uses_tmp:
-                shutil.rmtree(self.tmp, ignore_errors=True)
+
+    @staticmethod
+    def execute_together(executors: Sequence[Executor], cpu: int) -> list[Outcome] | None:
+        """Without a tool, all at once on one CPU. Each needs a launcher and `tmp` of its own.
+
+        None where they could not all be prepared.
+        """
+        with ExitStack() as stack:
+            for each in executors:
+                stack.enter_context(each._scratch())
+                if each._prepare():
+                    return None
+            for each in executors:
+                each._start(each.argv, each._env, cpu=cpu)
+            outcomes = [each._wait() for each in executors]
+            return list(map(Executor._checked, executors, outcomes))
 
     def execute_watched(self, raw: Path | None) -> tuple[Outcome, Watched]:
         """Where the watching may be why it fails, it is executed again without."""
+        census = raw is None and self.profiler.keeps_launcher_figures
         log = self._watch_log = self.draft / "watched"
         try:
-            outcome = self.execute(raw)
+            outcome = self.execute(raw, census)
         finally:
             self._watch_log = None
         watched = take_log(log)
         if not succeeded(outcome) and (watched.disturbed or (watched.slowed and outcome.timed_out)):
             if raw:
                 shutil.rmtree(raw, ignore_errors=True)
-            outcome, watched.blind = self.execute(raw), DISTURBED
+            outcome, watched.blind = self.execute(raw, census), DISTURBED
         return outcome, watched
+
+    @contextmanager
+    def _scratch(self) -> Iterator[None]:
+        if self._uses_tmp:
+            self.tmp.mkdir(parents=True)
+        try:
+            yield
+        finally:
+            if self._uses_tmp:
+                shutil.rmtree(self.tmp, ignore_errors=True)
+
+    def _checked(self, outcome: Outcome) -> Outcome:
+        """With a `failure` if the program did not end as it should."""
+        side = self.side
+        if not succeeded(outcome):
+            return outcome
+        if outcome.exit_code not in side.exit_codes:
+            return replace(outcome, failure=f"the program {described_exit(outcome.exit_code)}")
+        if side.expect and not has_match(self.stdout, side.expect):
+            return replace(outcome, failure=f"nothing in stdout matches `expect`: {side.expect}")
+        return outcome
 
     def _prepare(self) -> Outcome | None:
         if not self.side.prepare:
             return None
         # The shell expands the variable, so the folder's name needs no quoting of its own.
         script = f"profmatrix_tmp={shlex.quote(str(self.tmp))}; {self.side.prepare}"
-        outcome = self._start(["/bin/sh", "-c", script], self._env, stdin=None)
+        self._start(["/bin/sh", "-c", script], self._env, is_program=False)
+        outcome = self._wait()
         if outcome.timed_out:
             return replace(outcome, failure="`prepare` did not end in time")
         if outcome.exit_code:
             return replace(outcome, failure=f"`prepare` {described_exit(outcome.exit_code)}")
         return None
 
-    def _run(self, raw: Path | None) -> Outcome:
+    def _run(self, raw: Path | None, census: bool) -> Outcome:
         if raw is None:
-            return self._start([*self._prefix, *self.argv], self._env, self._stdin)
+            self._start([*self._prefix, *self.argv], self._env, census=census)
+            return self._wait()
         raw.mkdir(parents=True)
         if self._prefix:
             return self._run_ranks(raw)
@@ -107,57 +148,67 @@ class Executor:
         )
         command = self.profiler.command(launch)
         self.tool_command = list(map(str, command.argv))
-        outcome = self._start(self.tool_command, tool_environment(command, self._env), self._stdin)
-        outcome = replace(outcome, stderr=file_tail(self._stderr))
-        return finished(self.profiler, launch, outcome)
+        self._start(self.tool_command, tool_environment(command, self._env))
+        outcome = self._wait()
+        errors = file_tail(self.stdout if self.side.terminal else self._stderr)
+        return finished(
+            self.profiler, launch, replace(outcome, stderr=errors), self.side.exit_codes
+        )
 
     def _run_ranks(self, raw: Path) -> Outcome:
         request = {"profiler": self.profiler.name, "options": self.task.options}
-        write_json(raw / rank.REQUEST_FILE, {**request, "tool": vars(self.tool)})
+        codes = self.side.exit_codes
+        write_json(
+            raw / rank.REQUEST_FILE, request | {"tool": vars(self.tool), "exit_codes": codes}
+        )
         wrapper = [sys.executable, "-P", "-m", rank.__name__, str(raw)]
-        outcome = self._start([*self._prefix, *wrapper, *self.argv], self._env, self._stdin)
+        self._start([*self._prefix, *wrapper, *self.argv], self._env)
+        outcome = self._wait()
         reports = [folder / rank.OUTCOME_FILE for folder in rank.rank_folders(raw)]
         for report in (read_json(path) for path in reports if path.exists()):
-            if report["exit_code"] or report["failure"]:
+            if report["exit_code"] not in (0, *codes) or report["failure"]:
                 return replace(outcome, **report)
-        if not outcome.exit_code and not (reports and all(path.exists() for path in reports)):
+        if outcome.exit_code in codes and not (reports and all(path.exists() for path in reports)):
             return replace(outcome, failure=f"{self._prefix[0]} did not run every rank to its end")
         return outcome
 
-    def _start(self, argv: list[str], env: dict[str, str], stdin: str | None) -> Outcome:
-        attached = self.task.pid is not None
-        ending = self.launcher.run(
+    def _start(
+        self,
+        argv: list[str],
+        env: dict[str, str],
+        is_program: bool = True,
+        census: bool = False,
+        cpu: int = -1,
+    ) -> None:
+        attached, self._executable = self.task.pid is not None, argv[0]
+        self.launcher.start(
             argv,
             env=env,
             cwd=self._cwd,
-            stdin=stdin,
+            stdin=self._stdin if is_program else None,
             stdout=self.stdout,
             stderr=self._stderr,
             timeout=self.task.duration if attached else self.task.timeout,
             stop_signal=signal.SIGINT if attached else signal.SIGTERM,
             grace=_SECONDS_TO_DETACH if attached else 2.0,
             watch_log=self._watch_log,
+            terminal=is_program and self.side.terminal,
+            census=census,
+            cpu=cpu,
         )
-        if attached and ending.timed_out:
-            interrupted = ending.exit_code in (-signal.SIGINT, 128 + signal.SIGINT)
-            ending = ending._replace(timed_out=0, exit_code=0 if interrupted else ending.exit_code)
+
+    def _wait(self) -> Outcome:
+        ending = self.ending = self.launcher.wait()
         self.left_processes |= bool(ending.left_processes)
         self.cpu_ns += ending.user_ns + ending.system_ns
-        return _outcome(ending, argv[0])
-
-
-def _outcome(ending: Ending, executable: str) -> Outcome:
-    errno = ending.start_errno
-    return Outcome(
-        ending.exit_code,
-        timed_out=bool(ending.timed_out),
-        failure=f"{executable} could not be started: {os.strerror(errno)}" if errno else None,
-        wall_ns=ending.wall_ns,
-        user_ns=ending.user_ns,
-        system_ns=ending.system_ns,
-        max_rss_bytes=ending.max_rss_bytes,
-    )
+        if self.task.pid is not None and ending.timed_out:
+            interrupted = ending.exit_code in (-signal.SIGINT, 128 + signal.SIGINT)
+            return Outcome(0 if interrupted else ending.exit_code)
+        cause = ending.start_errno and os.strerror(ending.start_errno)
+        failure = f"{self._executable} could not be started: {cause}" if cause else None
+        return Outcome(ending.exit_code, bool(ending.timed_out), failure=failure)
 
 
 def succeeded(outcome: Outcome) -> bool:
-    return not (outcome.exit_code or outcome.timed_out or outcome.failure)
+    """Of an outcome that an `Executor` has handed out."""
+    return not (outcome.timed_out or outcome.failure)

@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
 from profmatrix.store.files import file_tail
@@ -39,6 +40,13 @@ def reported_figure(stdout: Path, regex: str) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{text!r} is not a plain number with a decimal point")
     return value
+
+
+def has_match(stdout: Path, regex: str) -> bool:
+    with stdout.open(encoding="utf-8", errors="replace") as file:
+        pieces = iter(lambda: file.read(_SEARCHED_BYTES) + file.readline(_SEARCHED_BYTES), "")
+        searched = chain([next(pieces, "")], pieces)
+        return any(re.search(regex, piece, re.MULTILINE) for piece in searched)
 
 
 def trim(stream: Path) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from profmatrix.errors import InputError
 from profmatrix.native import compiled
@@ -20,12 +20,20 @@ from profmatrix.native import compiled
 class Ending(NamedTuple):
     exit_code: int  # -N for signal N
     start_errno: int
-    timed_out: int
-    left_processes: int
-    wall_ns: int
-    user_ns: int
-    system_ns: int
-    max_rss_bytes: int
+    timed_out: int = 0
+    left_processes: int = 0
+    wall_ns: int = 0
+    user_ns: int = 0
+    system_ns: int = 0
+    cpu_ns: int = 0  # their sum, less what it took to make the process
+    max_rss_bytes: int = 0
+    page_faults: int = 0
+    waits: int = 0  # voluntary context switches; ending is one
+    # The rest is the census's.
+    most_threads: int = 0
+    together_bytes: int = -1  # the peak of several processes; -1 where there was no census
+    idle_ns: int = 0  # while no thread wanted a CPU
+    parallel_ns: int = 0  # while several did
 
 
 @cache
@@ -53,7 +61,11 @@ class Launcher:
         with suppress(BrokenPipeError):
             self._server.communicate()
 
-    def run(
+    def run(self, argv: Sequence[str], **settings: Any) -> Ending:
+        self.start(argv, **settings)
+        return self.wait()
+
+    def start(
         self,
         argv: Sequence[str],
         *,
@@ -66,22 +78,30 @@ class Launcher:
         stop_signal: int = signal.SIGTERM,
         grace: float = 2.0,
         watch_log: Path | None = None,
-    ) -> Ending:
+        terminal: bool = False,
+        census: bool = False,
+        cpu: int = -1,
+    ) -> None:
         """At `timeout` the process group gets `stop_signal`, and SIGKILL `grace` seconds later."""
         fields = [
             *map(str, (math.ceil((timeout or 0) * 1000), int(stop_signal), int(grace * 1000))),
-            *map(str, (cwd, stdin or os.devnull, stdout, stderr, watch_log or "", len(argv))),
+            *map(str, (cwd, stdin or os.devnull, stdout, stderr, watch_log or "")),
+            *map(str, (int(terminal), int(census), cpu, len(argv))),
             *map(str, argv),
             *map("=".join, env.items()),
         ]
         request = os.fsencode("\0".join(fields) + "\0")
-        assert self._server.stdin and self._server.stdout
+        self._running = argv[0]
+        assert self._server.stdin
         with suppress(BrokenPipeError):
             self._server.stdin.write(struct.pack("I", len(request)) + request)
             self._server.stdin.flush()
+
+    def wait(self) -> Ending:
+        assert self._server.stdout
         reply = self._server.stdout.readline()
         if not reply:
-            raise InputError(f"the launcher was stopped while it ran {argv[0]}")
+            raise InputError(f"the launcher was stopped while it ran {self._running}")
         return Ending(*map(int, reply.split()))
 
 

@@ -66,7 +66,7 @@ def main(raw: Path, argv: list[str]) -> int:
     code = subprocess.call(
         command.argv, env=tool_environment(command, environment), close_fds=False
     )
-    outcome = finished(profiler, launch, Outcome(code))
+    outcome = finished(profiler, launch, Outcome(code), request["exit_codes"])
     write_json(folder / OUTCOME_FILE, {"exit_code": outcome.exit_code, "failure": outcome.failure})
     return outcome.exit_code if outcome.exit_code >= 0 else 128 - outcome.exit_code
 

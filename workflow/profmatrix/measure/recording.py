@@ -13,9 +13,9 @@ from profmatrix.errors import InputError
 from profmatrix.measure import convert
 from profmatrix.measure.execution import Executor, succeeded
 from profmatrix.measure.output import output_digest, reported_figure, trim
-from profmatrix.measure.process import described_exit
 from profmatrix.measure.watching import Watched
 from profmatrix.profilers.common.base import NOTES_FILE, Outcome
+from profmatrix.profilers.time import CPU_TIME, PEAK_TOTAL
 from profmatrix.store.files import write_draft_json
 from profmatrix.store.metrics import Declarations, Metric, reported_metric
 from profmatrix.store.runs import Run
@@ -26,11 +26,13 @@ class Recording:
         self.run = run
         self.executor = executor
         self.figures: dict[Metric, list[float]] = defaultdict(list)
+        self.watched: Watched | None = None
+        self.total_bytes: list[int] = []  # its processes' memory together, in untimed executions
         self._declared = Declarations(executor.profiler.metrics)
         self._raw = executor.draft / "raw"
         self._own_figures = executor.profiler.keeps_launcher_figures
         self._measurements: list[dict[str, Any]] = []
-        self._rounds = 0
+        self.rounds = 0
         self._warm_up: Outcome | None = None
         self._first_digest: str | None = None
 
@@ -45,10 +47,12 @@ class Recording:
             return Watched(blind="`observe` is false")
         if not (profiler.in_rounds or profiler.needs_quiet or executor.side.launcher):
             outcome, watched = executor.execute_watched(self._raw)
-            self._rounds = 1
+            self.rounds = 1
             self._judge(outcome)
             return watched
         outcome, watched = executor.execute_watched(None)
+        self.watched = watched
+        self._keep_total()
         if succeeded(outcome) or self._own_figures:
             self._warm_up = outcome
             self._judge(outcome)
@@ -57,14 +61,16 @@ class Recording:
         return watched
 
     def measure_once(self) -> None:
-        if not self._rounds:
-            self._rounds = 1
+        if not self.rounds:
+            self.rounds = 1
             self._judge(self.executor.execute(self._raw))
 
     def warm_up(self) -> bool:
         """What a failed warm-up recorded is kept, as it is all there will be."""
+        if self.run.status != "ok":
+            return False
         raw = None if self._warm_up else self._round_folder()
-        if not self._judge(self._warm_up or self.executor.execute(raw)):
+        if not (self._warm_up or self._execute_untimed(raw)):
             return False
         if raw:
             shutil.rmtree(raw)
@@ -76,16 +82,32 @@ class Recording:
         raw = self._round_folder()
         outcome = self.executor.execute(raw)
         if succeeded(outcome) and raw is None:
-            self._keep_launcher_figures(outcome)
+            self._keep_launcher_figures("wall_ns")
         elif succeeded(outcome) and raw:
             outcome = self._keep_tools_figures(raw, outcome)
-        self._rounds += succeeded(outcome)
+        self.rounds += succeeded(outcome)
         return self._judge(outcome)
+
+    def keep_shared_round(self) -> None:
+        """The executor's last execution went well, on a core that it shared."""
+        self.run.primary_metric = CPU_TIME.name
+        self._keep_launcher_figures(CPU_TIME.name)
+        self.rounds += 1
+
+    def forget_rounds(self) -> None:
+        self.run.primary_metric, self.rounds = self.executor.profiler.primary_metric, 0
+        self.figures.clear()
+        self._measurements.clear()
+
+    def take_census(self) -> bool:
+        return self._execute_untimed(None)
 
     def close(self) -> None:
         run, executor = self.run, self.executor
-        run.rounds = self._rounds
+        run.rounds = self.rounds
         if self._own_figures:
+            for number, total in enumerate(self.total_bytes if self.rounds else ()):
+                self._own_figure(PEAK_TOTAL, total, number)
             self._raw.mkdir()
             write_draft_json(self._raw / convert.FIGURES_FILE, self._measurements)
         else:
@@ -93,7 +115,10 @@ class Recording:
             self._collect_notes()
         if executor.left_processes:
             self.note("warning", "the program left processes running; they were ended, not timed")
-        if run.status == "ok" and executor.argv and not executor.profiler.writes_to_stdout:
+        is_mixed = executor.profiler.writes_to_stdout or (
+            executor.side.terminal and not self._own_figures
+        )
+        if run.status == "ok" and executor.argv and not is_mixed:
             run.stdout_hash = self._output_digest()
             if self._first_digest not in (None, run.stdout_hash):
                 self.note("warning", "same_output is set, but one build's own output varies")
@@ -102,7 +127,18 @@ class Recording:
             trim(stream)
 
     def _round_folder(self) -> Path | None:
-        return None if self._own_figures else self._raw / f"round-{self._rounds}"
+        return None if self._own_figures else self._raw / f"round-{self.rounds}"
+
+    def _execute_untimed(self, raw: Path | None) -> bool:
+        outcome = self.executor.execute(raw, census=raw is None)
+        self._keep_total()
+        return self._judge(outcome)
+
+    def _keep_total(self) -> None:
+        """Samples can miss a short peak, which the kernel knows of the largest process."""
+        ending = self.executor.ending
+        if ending.together_bytes >= 0:
+            self.total_bytes.append(max(ending.together_bytes, ending.max_rss_bytes))
 
     def _judge(self, outcome: Outcome) -> bool:
         run = self.run
@@ -111,23 +147,28 @@ class Recording:
             run.status = "timeout"
             run.message = f"it did not end within {self.executor.task.timeout:g} s"
         elif not succeeded(outcome):
-            run.status = "failed"
-            run.message = outcome.failure or f"the program {described_exit(outcome.exit_code)}"
+            run.status, run.message = "failed", outcome.failure
         return run.status == "ok"
 
-    def _keep_launcher_figures(self, outcome: Outcome) -> None:
-        for metric in self.executor.profiler.metrics:
-            self._measured(metric, getattr(outcome, metric.name))
+    def _keep_launcher_figures(self, main: str) -> None:
+        for name in (main, "user_ns", "system_ns", "max_rss_bytes", "page_faults"):
+            value = getattr(self.executor.ending, name)
+            self._own_figure(self._declared.find(name), value, self.rounds)
         for name, settings in self.executor.task.metrics.items():
             try:
                 value = reported_figure(self.executor.stdout, settings["regex"])
             except ValueError as reason:
                 self.note("warning", f"metric {name} has no value: {reason}")
                 value = None
-            self._measured(reported_metric(name, settings), value)
+            self._measured(reported_metric(name, settings), value, self.rounds)
 
-    def _measured(self, metric: Metric, value: float | None) -> None:
-        row = {"round": self._rounds, "metric": metric.name, "unit": metric.unit, "value": value}
+    def _own_figure(self, metric: Metric, value: float, number: int) -> None:
+        """A program's `metrics` may have had the name first."""
+        if metric.name not in self.executor.task.metrics:
+            self._measured(metric, value, number)
+
+    def _measured(self, metric: Metric, value: float | None, number: int) -> None:
+        row = {"round": number, "metric": metric.name, "unit": metric.unit, "value": value}
         self._measurements.append(row)
         if value is not None and metric.gates:
             self.figures[metric].append(value)

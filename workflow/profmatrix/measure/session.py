@@ -11,17 +11,19 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol
 
 from profmatrix import profilers
 from profmatrix.measure import machine
 from profmatrix.measure.execution import Executor
+from profmatrix.measure.memory import confirm_total_memory
 from profmatrix.measure.process import Launcher
 from profmatrix.measure.recording import Recording
 from profmatrix.measure.rounds import run_rounds
-from profmatrix.measure.task import TMP, Side, Task
+from profmatrix.measure.shared_core import SharedCore
+from profmatrix.measure.task import SHARED_CORE, TMP, Side, Task
 from profmatrix.measure.variables import steering_variables
 from profmatrix.measure.watching import Watched
 from profmatrix.profilers.common.base import Profiler, Tool, Unavailable
@@ -65,13 +67,18 @@ class Measurer:
         self._inherited = dict(machine.users_environment() if environment is None else environment)
         self._recorded = steering_variables(self._inherited)
         self._witness = witness
-        self._launcher = Launcher()
+        self._open = ExitStack()
+        self._launcher = self._open.enter_context(Launcher())
 
     def __enter__(self) -> Measurer:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._launcher.__exit__(*error)
+        self._open.close()
+
+    @cached_property
+    def _second_launcher(self) -> Launcher:
+        return self._open.enter_context(Launcher())
 
     def measure(self, task: Task) -> list[Run]:
         """A stored run for each side, or one for two that read the same bytes.
@@ -102,6 +109,9 @@ class Measurer:
             "stdin": side.stdin and _shown(side.stdin),
             "prepare": side.prepare and side.prepare.replace("${profmatrix_tmp}", "{tmp}"),
             "launcher": list(map(_shown, side.launcher)),
+            "exit_codes": side.exit_codes != [0] and side.exit_codes,
+            "expect": side.expect,
+            "terminal": side.terminal,
             "options": task.options,
             "pid": task.pid,
         }
@@ -124,11 +134,13 @@ class Measurer:
         environments = machine.equalised(
             [{**self._inherited, "PWD": side.cwd, **side.env} for side in task.sides]
         )
-        tmp = drafts[0] / "tmp"
-        recordings = [
-            Recording(run, Executor(self._launcher, profiler, tool, task, side, env, draft, tmp))
-            for run, side, env, draft in zip(runs, task.sides, environments, drafts, strict=True)
-        ]
+        recordings: list[Recording] = []
+        for run, side, env, draft in zip(runs, task.sides, environments, drafts, strict=True):
+            runs_beside = bool(recordings) and task.pairing == SHARED_CORE
+            launcher = self._second_launcher if runs_beside else self._launcher
+            tmp = (draft if runs_beside else drafts[0]) / "tmp"
+            executor = Executor(launcher, profiler, tool, task, side, env, draft, tmp)
+            recordings.append(Recording(run, executor))
         for recording in recordings if self._witness else ():
             if self._watch(recording, task):
                 task = recording.executor.task = replace(task, sides=task.sides[:1])
@@ -164,7 +176,9 @@ class Measurer:
 def _record_rounds(recordings: list[Recording], task: Task, profiler: Profiler) -> None:
     seed = secrets.randbits(31)
     started, busy_before, own_before = time.monotonic(), machine.busy_seconds(), time.process_time()
-    stopping = run_rounds(recordings, task, profiler.lone_rounds, seed)
+    stopping = _on_shared_core(recordings, task, seed) or run_rounds(
+        recordings, task, profiler.lone_rounds, seed
+    )
     elapsed = time.monotonic() - started
     ours = time.process_time() - own_before + sum(r.executor.cpu_ns for r in recordings) / 1e9
     others = (machine.busy_seconds() - busy_before - ours) / elapsed / (os.cpu_count() or 1)
@@ -175,6 +189,25 @@ def _record_rounds(recordings: list[Recording], task: Task, profiler: Profiler) 
             recording.run.details["other_load"] = round(min(max(others, 0.0), 1.0), 2)
             if others > BUSY_SHARE:
                 recording.note("warning", "the machine was busy with other work during the rounds")
+    if profiler.keeps_launcher_figures:
+        confirm_total_memory(recordings, task.alpha, stopping)
+
+
+def _on_shared_core(recordings: list[Recording], task: Task, seed: int) -> str | None:
+    """Why the rounds stopped, or None where they have to be interleaved."""
+    if task.pairing != SHARED_CORE or len(recordings) < 2:
+        return None
+    core = SharedCore(recordings, task, seed)
+    stopping = run_rounds(core.contestants(), task, 1, seed)
+    all_work = all(recording.run.status == "ok" for recording in recordings)
+    for recording in recordings:
+        if core.objection is None:
+            recording.run.details["pairing"] = SHARED_CORE
+            continue
+        recording.forget_rounds()
+        if all_work:
+            recording.note("warning", f"interleaved, not on a shared core: {core.objection}")
+    return None if core.objection else stopping
 
 
 def _require_free_space(folder: Path) -> None:

@@ -10,6 +10,7 @@ from profmatrix.store.records import DEFAULT_THRESHOLD
 
 # Stands for {tmp} until an execution has its folder. No argument can hold a NUL.
 TMP = "\0tmp\0"
+INTERLEAVED, SHARED_CORE = "interleaved", "shared-core"
 
 
 @dataclass
@@ -23,6 +24,9 @@ class Side:
     stdin: str | None = None
     prepare: str | None = None  # a shell command, run before each execution
     launcher: list[str] = field(default_factory=list)
+    exit_codes: list[int] = field(default_factory=lambda: [0])
+    expect: str | None = None  # a regex that stdout must match
+    terminal: bool = False
     build_folder: str | None = None
     hashes: dict[str, str] = field(default_factory=dict)
     # The rest is a campaign's, for telling what the run reads.
@@ -49,6 +53,7 @@ class Task:
     alpha: float | None = None
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # regex, unit
     same_output: bool = False
+    pairing: str = INTERLEAVED
     gpu: str | None = None
     pid: int | None = None
     duration: float | None = None

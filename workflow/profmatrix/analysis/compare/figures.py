@@ -25,6 +25,8 @@ def figure_comparisons(pair: Pair, timer: Pair | None) -> list[Comparison]:
         metric = pair.metrics.find(name, units[0])
         if timer and timer is not pair and metric.role == "wall":
             metric = replace(metric, gates=False)
+        if metric.extends and not _says_more(metric, before, after):
+            continue
         if units == [units[0]] * 2 or (metric.gates and len(units) == 1):
             figures.append(Figure(_scope(metric), name, metric, before.get(name), after.get(name)))
     divisors = divisors_of_alpha([_can_alarm(figure, pair) for figure in figures])
@@ -51,6 +53,13 @@ def failure(pair: Pair) -> Comparison:
             text = f"no verdict: the {found.profiler} run of {build} {what}: {cause}"
             found.add_note("no_verdict", text)
     return found
+
+
+def _says_more(metric: Metric, *sides: dict[str, Series]) -> bool:
+    if not all(metric.name in side and metric.extends in side for side in sides):
+        return False
+    beyond = (max(s[metric.name].values) - min(s[metric.extends or ""].values) for s in sides)
+    return max(beyond) > metric.noise.floor / 2
 
 
 def _scope(metric: Metric) -> str:

@@ -37,7 +37,7 @@ def qualify(found: Comparison, figure: Figure, pair: Pair) -> None:
             found.add_note("advice", _advice(needed, rounds, pair.candidate.stopping))
     elif found.ci_low == found.ci_high == 1:
         found.add_note("measured_apart", "measured apart, but the figures are identical")
-    else:
+    elif not (metric.extends and pair.is_interleaved):
         if metric.role == "wall":
             _allow_for_load(found, estimate, metric, pair)
         text = "measured apart, not interleaved, so the intervals allow for drift"

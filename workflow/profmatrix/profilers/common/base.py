@@ -70,16 +70,15 @@ class Command:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How an execution ended. `exit_code` is the program's; -N means signal N."""
+    """How an execution ended. `exit_code` is the program's; -N means signal N.
+
+    `finish` gets 0 for each of the program's `exit_codes`.
+    """
 
     exit_code: int
     timed_out: bool = False
     stderr: str = ""  # its end
     failure: str | None = None  # why the run failed, where the exit code does not say it all
-    wall_ns: int = 0
-    user_ns: int = 0
-    system_ns: int = 0
-    max_rss_bytes: int = 0
 
 
 class Reader:

@@ -9,10 +9,25 @@ from profmatrix.profilers.common.metrics import PROCESS_TIMES
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.time import gnu
 from profmatrix.store.batches import Batch, RunFacts
-from profmatrix.store.metrics import Metric, Noise
+from profmatrix.store.metrics import EVENTS, HOST_TIME, Metric, Noise
 
 # Resident pages move by hundreds of KiB with the address layout and the page cache.
 _RESIDENT = Noise((1.1, 0), (1, 0), floor=2**20)
+# Several processes' peak is sampled, so it also moves with how they happen to overlap.
+_SAMPLED = Noise((1.01, 0), (1.1, 0), floor=4 * 2**20)
+
+PEAK_TOTAL = Metric(
+    "peak_total_bytes",
+    "bytes",
+    "total memory",
+    gates=True,
+    noise=_SAMPLED,
+    place=4,
+    awaited=False,
+    extends="max_rss_bytes",
+)
+# On a shared core it stands for wall time.
+CPU_TIME = Metric("cpu_ns", "ns", "CPU time", "less", True, HOST_TIME, role="wall", place=0)
 
 
 class Time(Profiler):
@@ -23,6 +38,9 @@ class Time(Profiler):
         Metric(
             "max_rss_bytes", "bytes", "peak memory", "less", True, _RESIDENT, place=3, awaited=False
         ),
+        Metric("page_faults", "count", "page faults", noise=EVENTS),
+        PEAK_TOTAL,
+        CPU_TIME,
     )
     accepts = frozenset()
     in_rounds = True
