@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.chrome_trace import json_stream
+from profmatrix.profilers.chrome_trace import json_stream, scanning
 
 SAMPLE = """{"schemaVersion": 1, "deviceProperties": [{"id": 1, "name": "H100", "numSms": 132}],
 "traceEvents": [
@@ -100,13 +100,13 @@ def test_a_bare_array_may_stay_open_and_what_is_not_read_is_counted(cli, rows, s
     event = '{"ph": "%s", "name": "a", "ts": 1, "dur": 2},'
     cli.load("t", sample("[" + "".join(event % phase for phase in "XCCB")))
     assert rows("name total_ns", "summary", "t") == [("a", 2000)]
-    assert sorted(row["count"] for row in cli.sql("FROM findings")) == [1, 2]
+    assert [row["count"] for row in cli.sql("FROM findings ORDER BY count")] == [1, 2, None]
 
 
 @pytest.mark.parametrize("chunk", [1, 7, 64])
 def test_the_size_of_a_chunk_changes_nothing(read, sample, monkeypatch, chunk):
     whole = read("chrome-trace", sample())
-    monkeypatch.setattr(json_stream, "CHUNK_CHARACTERS", chunk)
+    monkeypatch.setattr(json_stream, "CHUNK_BYTES", chunk)
     assert read("chrome-trace", sample()) == whole
 
 
@@ -193,3 +193,133 @@ def test_the_json_of_rocprof_v1_gives_kernels_with_exact_times(cli, sample):
         ("kernel", "add", "GPU 1", 7),
         ("marker", "step", None, 50),
     ]
+
+
+def _event(name="f", **fields):
+    return {"ph": "X", "name": name, "pid": 1, "tid": 1, "ts": 1, "dur": 2, **fields}
+
+
+_TIMES = st.from_regex(r"(0|[1-9][0-9]{0,15})(\.[0-9]{1,7})?([eE]-?[0-9])?", fullmatch=True)
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["kernel", "cuda_runtime", "cpu_op"]),
+            st.text(max_size=4),
+            _TIMES,
+            _TIMES,
+            st.dictionaries(_ARGUMENTS | st.sampled_from(["Input Dims", "other"]), _VALUES),
+        ),
+        max_size=4,
+    )
+)
+def test_the_compiled_scanner_and_python_read_alike(read, tmp_path_factory, events):
+    def outcome():
+        try:
+            return read("chrome-trace", path)
+        except InputError as error:
+            return str(error)
+
+    texts = (
+        json.dumps(_event(name, cat=category, args=arguments), ensure_ascii=False).replace(
+            '"ts": 1, "dur": 2', f'"ts": {start}, "dur": {length}'
+        )
+        for category, name, start, length, arguments in events
+    )
+    path = tmp_path_factory.getbasetemp() / "alike.json"
+    path.write_text("[" + "".join(f"{text},\n" for text in texts))
+    assert scanning.load_library()
+    compiled = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scanning, "load_library", lambda: None)
+        assert outcome() == compiled
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        'cfg = load("run.toml")(3): <module>',
+        'f({"a": "é", "b": "c"})',
+        r"lib\users\new\model.py(31): forward",
+        "ends in \\",
+        '"',
+    ],
+)
+def test_names_that_are_not_escaped_are_read_as_they_stand(read, sample, name):
+    tables = read("chrome-trace", sample(SAMPLE.replace('"step"', f'"{name}"')))
+    assert {span["name"] for span in tables["spans"]} >= {name, "fill(float*, int)"}
+    assert any("not escaped" in row["message"] for row in tables["findings"])
+
+
+def test_other_text_that_is_not_escaped_is_read(read, sample):
+    text = SAMPLE.replace('"python"', '"py "3" \\x"').replace('"ms"', r'"C:\users\a"')
+    assert read("chrome-trace", sample(text))["spans"] == read("chrome-trace", sample())["spans"]
+
+
+@pytest.mark.parametrize("member", ['"cat": "kernel"', '"name": "_Z4fillPfi"'])
+def test_a_missing_comma_is_not_taken_for_a_bare_quote(read, sample, member):
+    with pytest.raises(InputError, match=r"a.json:5: not JSON"):
+        read("chrome-trace", sample(SAMPLE.replace(f"{member},", member)))
+
+
+def test_an_endless_string_is_refused_before_its_end(read, sample, monkeypatch):
+    monkeypatch.setattr(json_stream, "_LARGEST_VALUE", 1 << 20)
+    with pytest.raises(InputError, match=r"a.json:2: one value is over 1 MiB"):
+        read("chrome-trace", sample('[\n{"ph": "X", "name": "' + "a" * (3 << 20)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_encodings_read_alike(read, sample, encoding):
+    whole = read("chrome-trace", path := sample(text := SAMPLE.replace("step", "étape")))
+    path.write_text(text, encoding)
+    assert read("chrome-trace", path) == whole
+
+
+@given(st.randoms(), st.booleans())
+def test_begins_and_ends_match_in_any_order(read, tmp_path_factory, random, are_ends_named):
+    ranges = [("all", 0, 100), ("a", 10, 40), ("a", 20, 30), ("b", 50, 70)]
+    if are_ends_named:
+        ranges.append(("touching", 70, 80))
+    events = [_event(name, ph="B", ts=start) for name, start, _ in ranges]
+    events += [_event(name if are_ends_named else None, ph="E", ts=end) for name, _, end in ranges]
+    random.shuffle(events)
+    path = tmp_path_factory.getbasetemp() / "ranges.json"
+    path.write_text(json.dumps(events))
+    spans = read("chrome-trace", path)["spans"]
+    assert {(s["name"], s["start_ns"] // 1000, s["end_ns"] // 1000) for s in spans} == set(ranges)
+
+
+def test_only_the_streams_of_an_xla_device_are_work(cli, sample):
+    launch = {"correlation_id": "7", "kernel_details": "regs:32 grid:2,1,1 block:64,1,1"}
+    events = [
+        _event("fusion", args=launch),
+        _event("MemcpyH2D", args={"memcpy_details": "kind_src:pinned size:512"}, ts=5),
+        _event("fusion", tid=2),
+        _event("cuLaunchKernel", pid=701, args={"correlation_id": "7"}, ts=9),
+        _event("process_name", ph="M", args={"name": "/device:GPU:3"}),
+        _event("thread_name", ph="M", args={"name": "Stream #16(Compute)"}),
+        _event("thread_name", ph="M", tid=2, args={"name": "XLA Ops"}),
+    ]
+    cli.load("t", sample(json.dumps({"traceEvents": events})))
+    found = cli.sql(
+        """SELECT kind, device, stream, correlation_id, grid_x, registers, bytes
+        FROM spans ORDER BY start_ns"""
+    )
+    assert [tuple(row.values()) for row in found] == [
+        ("kernel", "GPU 3", 16, 7, 128, 32, None),
+        ("copy", "GPU 3", 16, None, None, None, 512),
+        ("api", None, None, 7, None, None, None),
+    ]
+
+
+def test_a_real_jax_trace_counts_each_kernel_once(cli, shared):
+    cli.load("t", shared("corpus/jax/conv.trace.json.gz"))
+    assert cli.sql(
+        """SELECT count(*) AS devices, sum(kernels) AS calls, sum(kernel_ns) AS ns
+        FROM device_summaries"""
+    ) == [{"devices": 8, "calls": 235, "ns": 28_137_077}]
+
+
+def test_a_trace_without_device_work_says_so(verb, sample):
+    assert "no device work" in verb("import", "t", sample(json.dumps([_event()]))).stderr

@@ -1,4 +1,4 @@
-"""Chrome's trace event JSON, as the PyTorch profiler writes it."""
+"""Chrome's trace event JSON, as the PyTorch and JAX profilers write it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ _BARE_ARRAY = re.compile(r'\[\s*\{.*?"ph"\s*:', re.DOTALL)
 
 
 class ChromeTrace(Reader):
-    title = "Chrome trace JSON (PyTorch profiler)"
+    title = "Chrome trace JSON (PyTorch, JAX)"
+    reader_version = 2
     primary_metric = "kernel_ns"
 
     def recognises(self, source: Source) -> bool:

@@ -1,9 +1,11 @@
-"""Turns trace events into span rows."""
+"""What an event is, apart from its times: the columns of its span, or why it has none."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from decimal import Decimal, InvalidOperation
+import json
+import re
+from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 from profmatrix.profilers.common.amd.rocprof_v1 import COPY_NAME, NO_KERNELS
@@ -26,117 +28,114 @@ _ROCPROF_LANES: dict[int | None, tuple[str, str | None]] = {
 _DEVICE_MARKERS = ("gpu_user_annotation", "cuda_sync")
 _PROFILERS_OWN = ("trace", "overhead")
 _UNREAD_PHASES = {"b": "async", "S": "async", "C": "counter", "P": "sample"}
-_LIMIT = 1 << 63
+TIMED_PHASES = ("X", "i", "I", "B", "E")
+LIMIT = 1 << 63
+# The arguments that go into a span's `attributes`, and their names there.
+_ATTRIBUTES = {
+    "Input Dims": "shapes",
+    "Input type": "types",
+    "Input Strides": "strides",
+    "Concrete Inputs": "scalars",
+    "Collective name": "collective",
+    "Process Group Name": "group",
+    "Process Group Ranks": "group_ranks",
+    "hlo_op": "operator",
+    "step_num": "step",
+}
+# All that are read, but for the correlation id.
+ARGUMENTS = (
+    *_ATTRIBUTES,
+    *("device", "stream", "context", "bytes", "grid", "block"),
+    *("shared memory", "registers per thread"),
+    *("name", "kernel_details", "memcpy_details", "memset_details"),
+    *("BeginNs", "EndNs", "dev-id", "gpu-id", "queue-id", "pid", "tid", "grd", "wgr"),
+)
+_XLA_DEVICE = re.compile(r"/device:GPU:(\d+)")
+_XLA_STREAM = re.compile(r"Stream #(\d+)")
+_XLA_DETAIL = re.compile(r"\b(\w+):([\d,]+)")
+_ENCODER = json.JSONEncoder(default=float, allow_nan=False)
 
 
-class Events:
-    """One file's events, in the order in which they come."""
+class Lanes:
+    """XLA's events have no category: the names of their lanes say what they are."""
 
-    def __init__(self, base_ns: int) -> None:
-        self._base_ns = base_ns
-        self._open: dict[tuple[str, str], list[Row]] = defaultdict(list)
-        self.untimed: Counter[str] = Counter()  # by kind
-        self.dropped: Counter[str] = Counter()  # by cause
-        self.caller_pids: set[int | None] = set()
+    def __init__(self, events: Iterable[Row]) -> None:
+        self.devices: dict[str | None, str] = {}  # by `pid`
+        self.names: dict[tuple[str | None, str | None], str] = {}
+        for event in events:
+            name = str(_arguments(event).get("name"))
+            if event.get("name") == "thread_name":
+                self.names[lane_of(event)] = name
+            elif event.get("name") == "process_name" and (device := _XLA_DEVICE.search(name)):
+                self.devices[lane_of(event)[0]] = device[1]
 
-    def span(self, event: Any) -> Row | None:
-        """The span that this event completes, if any. Raises ValueError with the cause."""
-        if not isinstance(event, dict):
-            raise ValueError("an event must be an object")
-        phase = str(event.get("ph"))
-        if phase == "X":
-            return self._row(event, event.get("dur"))
-        if phase in ("i", "I") and event.get("cat") not in (None, "cpu_instant_event"):
-            return self._row(event, 0)
-        if phase in ("B", "E"):
-            return self._paired(event, phase)
-        if phase in _UNREAD_PHASES:
-            self.dropped[f"{_UNREAD_PHASES[phase]} events are not read"] += 1
-        return None
 
-    def unfinished(self) -> Counter[str]:
-        return +Counter({"ranges that never end are left out": sum(map(len, self._open.values()))})
+def lane_of(event: Row) -> tuple[str | None, str | None]:
+    return text_of(event.get("pid")), text_of(event.get("tid"))
 
-    def _paired(self, event: Row, phase: str) -> Row | None:
-        begun = self._open[str(event.get("pid")), str(event.get("tid"))]
-        if phase == "B":
-            begun.append(event)
-            return None
-        if not begun:
-            self.dropped["ends of ranges that never begin are left out"] += 1
-            return None
-        first = begun.pop()
-        start, end = _nanoseconds(first.get("ts"), "ts"), _nanoseconds(event.get("ts"), "ts")
-        return self._row(
-            first, None if start is None or end is None else Decimal(end - start) / 1000
-        )
 
-    def _row(self, event: Row, length: Any) -> Row | None:
-        arguments = event.get("args")
-        arguments = arguments if isinstance(arguments, dict) else {}
-        if "BeginNs" in arguments:
-            return self._rocprof_row(event, arguments)
-        category = text_of(event.get("cat"))
-        lowered = (category or "").lower()
-        if lowered in _PROFILERS_OWN:
-            return None
-        kind = _KINDS.get(lowered, "marker")
-        is_work = kind in ("kernel", "copy")
-        start, duration = _nanoseconds(event.get("ts"), "ts"), _nanoseconds(length, "dur")
-        if start is None or duration is None or duration < is_work or start == duration == 0:
-            self.untimed[kind] += 1
-            return None
-        start += self._base_ns
-        if not -_LIMIT <= start <= start + duration < _LIMIT:
-            raise ValueError(
-                "its time does not fit 64-bit nanoseconds; ts and dur are microseconds"
-            )
+def describe(event: Row, lanes: Lanes) -> Row:
+    """A span's columns, with `kind`; or `dropped` with the cause; or nothing, to pass it over."""
+    phase, arguments = str(event.get("ph")), _arguments(event)
+    if phase in _UNREAD_PHASES:
+        return {"dropped": f"{_UNREAD_PHASES[phase]} events are not read"}
+    is_noise = phase in ("i", "I") and event.get("cat") in (None, "cpu_instant_event")
+    if is_noise or phase not in TIMED_PHASES or phase == "E":
+        return {}
+    raw_name = text_of(event.get("name")) or "[unnamed]"
+    if "BeginNs" in arguments:
+        return _rocprof_row(raw_name, integer(event.get("pid")), arguments)
+    category = text_of(event.get("cat"))
+    lowered = (category or "").lower()
+    if lowered in _PROFILERS_OWN:
+        return {}
+    row: Row = {
+        "kind": _KINDS.get(lowered, "marker"),
+        **span_names(raw_name),
+        "category": category,
+        "attributes": _attributes(arguments),
+    }
+    if row["kind"] in ("kernel", "copy") or lowered in _DEVICE_MARKERS:
+        return row | _on_device(event, arguments)
+    if category is None:
+        if (lane := lane_of(event))[0] in lanes.devices:
+            return _on_xla_stream(row, arguments, lanes.devices[lane[0]], lanes.names.get(lane, ""))
+        if "correlation_id" in arguments:
+            row["kind"] = "api"
+        elif "step_num" in arguments or "hlo_op" in arguments:
+            row["category"] = "step" if "step_num" in arguments else "cpu_op"
+    return row | {"pid": integer(event.get("pid")), "tid": integer(event.get("tid"))}
 
-        raw_name = text_of(event.get("name")) or "[unnamed]"
-        row: Row = {
-            "kind": kind,
-            **span_names(raw_name),
-            "category": category,
-            "start_ns": start,
-            "end_ns": start + duration,
-            "correlation_id": integer(arguments.get("correlation")),
-        }
-        if is_work or lowered in _DEVICE_MARKERS:
-            return row | _on_device(event, arguments)
-        row["pid"], row["tid"] = integer(event.get("pid")), integer(event.get("tid"))
-        if kind == "api":
-            self.caller_pids.add(row["pid"])
-        return row
 
-    def _rocprof_row(self, event: Row, arguments: Row) -> Row | None:
-        """rocprof v1's results.json has no categories, and exact times only among the arguments."""
-        raw_name = text_of(event.get("name")) or "[unnamed]"
-        lane = integer(event.get("pid"))
-        gpu = arguments.get("dev-id", arguments.get("gpu-id"))
-        kind, category = _ROCPROF_LANES.get(lane, ("marker" if gpu is None else "kernel", None))
-        if kind == "kernel" and raw_name in NO_KERNELS:
-            self.dropped["barrier packets are no kernels"] += 1
-            return None
-        if kind == "kernel" and COPY_NAME.fullmatch(raw_name):
-            kind = "copy"
-        is_work = kind in ("kernel", "copy")
-        start, end = integer(arguments["BeginNs"]), integer(arguments.get("EndNs"))
-        if not start or not end or end - start < is_work:
-            self.untimed[kind] += 1
-            return None
-        return {
-            "kind": kind,
-            **span_names(raw_name),
-            "category": category,
-            "start_ns": start,
-            "end_ns": end,
-            "device": f"GPU {text_of(gpu)}" if is_work and gpu is not None else None,
-            "queue": text_of(arguments.get("queue-id")),
-            "pid": integer(arguments.get("pid")),
-            "tid": integer(arguments.get("tid")),
-            "grid_x": integer(arguments.get("grd")),
-            "workgroup_x": integer(arguments.get("wgr")),
-        }
+def _arguments(event: Row) -> Row:
+    arguments = event.get("args")
+    return arguments if isinstance(arguments, dict) else {}
+
+
+def _rocprof_row(raw_name: str, lane: int | None, arguments: Row) -> Row:
+    """rocprof v1's results.json has no categories, and exact times only among the arguments."""
+    gpu = arguments.get("dev-id", arguments.get("gpu-id"))
+    kind, category = _ROCPROF_LANES.get(lane, ("marker" if gpu is None else "kernel", None))
+    if kind == "kernel" and raw_name in NO_KERNELS:
+        return {"dropped": "barrier packets are no kernels"}
+    if kind == "kernel" and COPY_NAME.fullmatch(raw_name):
+        kind = "copy"
+    start, end = integer(arguments["BeginNs"]), integer(arguments.get("EndNs"))
+    if not start or not end or min(start, end) < 0:
+        start = end = 0
+    return {
+        "kind": kind,
+        **span_names(raw_name),
+        "category": category,
+        "start_ns": start,
+        "end_ns": end,
+        "device": f"GPU {text_of(gpu)}" if kind in ("kernel", "copy") and gpu is not None else None,
+        "queue": text_of(arguments.get("queue-id")),
+        "pid": integer(arguments.get("pid")),
+        "tid": integer(arguments.get("tid")),
+        "grid_x": integer(arguments.get("grd")),
+        "workgroup_x": integer(arguments.get("wgr")),
+    }
 
 
 def _on_device(event: Row, arguments: Row) -> Row:
@@ -152,7 +151,32 @@ def _on_device(event: Row, arguments: Row) -> Row:
         "registers": integer(arguments.get("registers per thread"), 1 << 31),
     }
     row["stream"] = integer(row["queue"])
-    blocks, threads = arguments.get("grid"), arguments.get("block")
+    return row | _launch_sizes(arguments.get("grid"), arguments.get("block"))
+
+
+def _on_xla_stream(row: Row, arguments: Row, device: str, lane: str) -> Row:
+    """XLA spells a launch as text, such as `regs:32 grid:16,1,1 block:512,1,1`."""
+    stream = _XLA_STREAM.match(lane)
+    if stream is None:
+        return {"dropped": "events on lanes that repeat a device's streams are left out"}
+    copy = arguments.get("memcpy_details", arguments.get("memset_details"))
+    details = dict(_XLA_DETAIL.findall(str(copy or arguments.get("kernel_details"))))
+    is_copy = copy is not None or row["name"].lower().startswith(("memcpy", "memset"))
+    shared = [integer(details.get(key)) for key in ("static_shared", "dynamic_shared", "group_mem")]
+    return row | {
+        "kind": "copy" if is_copy else "kernel",
+        "device": f"GPU {device}",
+        "queue": stream[1],
+        "stream": integer(stream[1]),
+        "bytes": integer(details.get("size", details.get("num_bytes"))) or None,
+        "lds_bytes": None if shared == [None] * 3 else integer(sum(filter(None, shared))),
+        "registers": integer(details.get("regs"), 1 << 31),
+        **_launch_sizes(*(details.get(key, "").split(",") for key in ("grid", "block"))),
+    }
+
+
+def _launch_sizes(blocks: Any, threads: Any) -> Row:
+    row = {}
     if isinstance(blocks, list) and isinstance(threads, list):
         for axis, count, size in zip(
             "xyz", map(integer, blocks), map(integer, threads), strict=False
@@ -162,21 +186,15 @@ def _on_device(event: Row, arguments: Row) -> Row:
     return row
 
 
-def _nanoseconds(microseconds: Any, key: str) -> int | None:
-    if microseconds is None:
-        return None
-    if type(microseconds) is int:
-        return microseconds * 1000
+def _attributes(arguments: Row) -> str | None:
+    kept = {name: arguments[key] for key, name in _ATTRIBUTES.items() if key in arguments}
     try:
-        number = Decimal(microseconds) if isinstance(microseconds, str | Decimal) else None
-    except InvalidOperation:
-        number = None
-    if number is None or not number.is_finite() or number.adjusted() > 20:
-        raise ValueError(f"{key} is {str(microseconds)[:40]!r}, not a time in microseconds")
-    return round(number * 1000)
+        return _ENCODER.encode(kept) if kept else None
+    except ValueError:
+        return None
 
 
-def integer(value: Any, limit: int = _LIMIT) -> int | None:
+def integer(value: Any, limit: int = LIMIT) -> int | None:
     """None for what is no integer: lanes can have names instead of ids."""
     is_digits = isinstance(value, str) and len(value) < 20 and value.removeprefix("-").isdecimal()
     if is_digits or (isinstance(value, Decimal) and value.adjusted() < 19 and value == int(value)):
