@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.chrome_trace import json_stream, scanning
+from profmatrix.profilers.chrome_trace import scanning
+from profmatrix.profilers.common import json_stream
 
 SAMPLE = """{"schemaVersion": 1, "deviceProperties": [{"id": 1, "name": "H100", "numSms": 132}],
 "traceEvents": [

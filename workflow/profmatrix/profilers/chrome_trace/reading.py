@@ -11,10 +11,10 @@ from typing import Any
 
 from profmatrix.errors import InputError
 from profmatrix.profilers.chrome_trace.events import Row, integer, text_of
-from profmatrix.profilers.chrome_trace.json_stream import JsonStream, open_json
 from profmatrix.profilers.chrome_trace.scanning import Scanner
 from profmatrix.profilers.chrome_trace.spans import Spans
 from profmatrix.profilers.common.dropped import dropped_findings, untimed_findings
+from profmatrix.profilers.common.json_stream import JsonStream, open_json
 from profmatrix.profilers.common.source import Source
 from profmatrix.store.batches import Batch, batches_of, finding
 

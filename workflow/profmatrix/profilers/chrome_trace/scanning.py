@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from profmatrix.errors import InputError
 from profmatrix.native import compiled
 from profmatrix.profilers.chrome_trace.events import ARGUMENTS, LIMIT, TIMED_PHASES, Row, integer
-from profmatrix.profilers.chrome_trace.json_stream import DECODER
+from profmatrix.profilers.common.json_stream import DECODER
 
 ABSENT = -LIMIT
 PATTERN, START, DURATION, CORRELATION = range(4)  # the columns of `Scanner.events`

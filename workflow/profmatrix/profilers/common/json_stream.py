@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import IO, Any, cast
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.chrome_trace.mending import with_number_mended, with_text_escaped
+from profmatrix.profilers.common.json_mending import with_number_mended, with_text_escaped
 from profmatrix.profilers.common.source import Source
 
 CHUNK_BYTES = 1 << 20
