@@ -8,8 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from profmatrix.cli.noise import command
-from profmatrix.measure import rounds
+from profmatrix.measure import rounds, shared_core
 from profmatrix.measure.execution import Executor
+from profmatrix.profilers.common.base import Outcome
 
 ROUNDS = 100
 DEVIATION = 0.1  # of the logarithm of a round's ratio
@@ -30,10 +31,12 @@ def noise(cli, monkeypatch):
         return outcome
 
     monkeypatch.setattr(Executor, "execute", timed)
+    monkeypatch.setattr(shared_core, "_declared_objection", lambda task: "it is made up")
     monkeypatch.setattr(rounds, "MOST_ROUNDS", ROUNDS)
     monkeypatch.chdir(cli.folder)
     monkeypatch.delenv("PROFMATRIX_RESULTS", raising=False)
-    return lambda *args: json.loads(CliRunner().invoke(command, ["--format=json", *args]).stdout)
+    runner = CliRunner(catch_exceptions=False)
+    return lambda *args: json.loads(runner.invoke(command, ["--format=json", *args]).stdout)
 
 
 def found_nine_times_in_ten(threshold, alpha):
@@ -50,6 +53,7 @@ def test_noise_times_a_command_against_itself(noise, cli):
     assert row["wall_ns"] == pytest.approx(5e7, rel=1e-4)
     assert row["spread"] == pytest.approx(math.expm1(0.6745 * DEVIATION), rel=0.01)
     assert row["smallest_change"] == found_nine_times_in_ten(0.02, 0.05 / 2)
+    assert (row["pairing"], row["shared_core_change"]) == ("interleaved", None)
     assert not cli.results.exists()
     assert "exited with status 1" in cli("noise", "false", status=1).stderr
 
@@ -63,3 +67,24 @@ def test_noise_allows_for_the_configs_threshold_and_all_of_its_pairs(noise, cli)
     rows = noise()
     assert [(row["cell"], row["rounds"]) for row in rows] == [("p n=1", ROUNDS), ("p n=2", ROUNDS)]
     assert [row["smallest_change"] for row in rows] == [found_nine_times_in_ten(0.1, 0.05 / 6)] * 2
+
+
+@pytest.mark.parametrize(("sharper", "advice"), [(10, "shared-core"), (1, "interleaved")])
+def test_noise_advises_a_shared_core_where_it_is_sharper(noise, monkeypatch, sharper, advice):
+    changes = iter(CHANGES)
+
+    def together(executors, cpu):
+        for each, change in zip(executors, (0, next(changes) / sharper), strict=True):
+            each.ending = each.ending._replace(cpu_ns=round(5e7 * math.exp(change)))
+            each.stdout.touch()
+        return [Outcome(0)] * 2
+
+    monkeypatch.setattr(shared_core.SharedCore, "_try_out", lambda core: None)
+    monkeypatch.setattr(Executor, "execute_together", together)
+    (row,) = noise("--budget", "600", "true")
+
+    assert row["pairing"] == advice
+    assert row["smallest_change"] == found_nine_times_in_ten(0.02, 0.05 / 2)
+    assert row["shared_core_change"] - 0.02 == pytest.approx(
+        (row["smallest_change"] - 0.02) / sharper, rel=0.2
+    )

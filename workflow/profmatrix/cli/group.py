@@ -10,6 +10,7 @@ from profmatrix.version import __version__
 
 # verb: its module, which defines `command`, and its line in --help
 VERBS = {
+    "versus": ("versus", "Say which of two commands is slower, without a config."),
     "init": ("init", "Write a commented campaign.yaml that runs."),
     "campaign": ("campaign", "Build, measure and compare everything in a config."),
     "run": ("run", "Profile one command, as a build called NAME."),

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.option(
     "--budget",
     type=click.FloatRange(0, 1e9, min_open=True),
-    help="Seconds a cell (default: as a campaign would).",
+    help="Seconds for a cell in each pairing (default: as a campaign would).",
 )
 @results_option
 @format_option
@@ -40,7 +40,8 @@ def command(
 ) -> int:
     """Time a command, or each cell of a config's build, against itself.
 
-    Prints the smallest slowdown that a campaign would find nine times in ten on this machine.
+    Prints the smallest slowdown that a campaign would find nine times in ten on this machine,
+    interleaved and on a shared core, and the pairing that suits.
     """
     from profmatrix.campaign.noise import measure_noise
     from profmatrix.campaign.single import command_side
@@ -94,15 +95,17 @@ def _print(rows: list[dict[str, Any]], output_format: str) -> None:
         Column("cell"),
         Column("wall_ns", "wall time", "duration"),
         Column("rounds", kind="count"),
-        Column("ratio", kind="ratio"),
+        Column("ratio", kind="ratio", priority=3),
         Column("interval", human_only=True, priority=1),
         *(Column(key, data_only=True) for key in ("ci_low", "ci_high", "status")),
     ]
     for row in rows:
         row["interval"] = units.interval(row.get("ci_low"), row.get("ci_high"))
-    for key in ("spread", "threshold", "smallest_change"):
+    titles = {"smallest_change": "smallest change", "shared_core_change": "on one core"}
+    for key in ("spread", "threshold", *titles):
         for row in rows:
             row[f"{key}_percent"] = row.get(key) and 100 * row[key]
-        shown = Column(f"{key}_percent", key.replace("_", " "), "percent", human_only=True)
+        shown = Column(f"{key}_percent", titles.get(key, key), "percent", human_only=True)
+        shown = shown if key in titles else replace(shown, priority=2)
         columns += [Column(key, data_only=True), shown]
-    print_table(rows, columns, output_format)
+    print_table(rows, [*columns, Column("pairing")], output_format)
