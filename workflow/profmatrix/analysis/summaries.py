@@ -87,13 +87,14 @@ def _store_names(database: Database, run_ids: list[str], has_calls: bool) -> Non
     _scratch(database, "new_summaries", query(__file__, "span_summaries"), run_ids)
     extremes = "SELECT run_id, unnest([min_span_id, max_span_id]) AS span_id FROM new_summaries"
     find_origins(database, run_ids, extremes, has_calls)
+    # With inner joins, DuckDB may pair `low` with `high` first, by their run alone.
     database.execute(
         """INSERT INTO span_summaries BY NAME
         SELECT new.*, low.tid AS min_tid, low.call_index AS min_call_index,
                high.tid AS max_tid, high.call_index AS max_call_index
         FROM new_summaries AS new
-        JOIN span_origins AS low ON low.run_id = new.run_id AND low.span_id = min_span_id
-        JOIN span_origins AS high ON high.run_id = new.run_id AND high.span_id = max_span_id
+        LEFT JOIN span_origins AS low ON low.run_id = new.run_id AND low.span_id = min_span_id
+        LEFT JOIN span_origins AS high ON high.run_id = new.run_id AND high.span_id = max_span_id
         ORDER BY new.run_id, kind, total_ns DESC, name, device"""
     )
 

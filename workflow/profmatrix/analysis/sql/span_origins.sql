@@ -2,7 +2,7 @@
 -- What the trace does not give comes from the call behind the span: itself, or the API call that
 -- shares its correlation id. That call's index is its place among its thread's calls, from 0.
 -- Takes $derive: false spares the scans where the runs hold no calls.
--- Calls are counted by periods of 17 ms, and one by one only in the last, to spare sorting them.
+-- Calls are counted by periods of 17 ms, and one by one only in the last, to spare sorting all.
 WITH picked AS MATERIALIZED (
     SELECT run_id, span_id, kind, rank, pid, tid, call_index, correlation_id
     FROM spans SEMI JOIN picked_spans USING (run_id, span_id)
@@ -42,13 +42,10 @@ periods AS (
     GROUP BY thread, period
 ),
 within_period AS (
-    SELECT origin.run_id, origin.span_id,
-           count(*) FILTER (
-               call.start_ns < origin.start_ns
-               OR call.start_ns = origin.start_ns AND call.span_id < origin.call_id
-           ) AS earlier
-    FROM calls AS call JOIN origins AS origin USING (thread, period)
-    GROUP BY ALL
+    SELECT run_id, span_id AS call_id,
+           row_number() OVER (PARTITION BY thread, period ORDER BY start_ns, span_id) - 1 AS earlier
+    FROM calls
+    SEMI JOIN (FROM origins WHERE call_index IS NULL) USING (thread, period)
 )
 SELECT run_id, span_id,
        coalesce(picked.tid, origins.tid) AS tid,
@@ -59,5 +56,5 @@ SELECT run_id, span_id,
        ) AS call_index
 FROM picked
 LEFT JOIN origins USING (run_id, span_id)
-LEFT JOIN within_period USING (run_id, span_id)
+LEFT JOIN within_period USING (run_id, call_id)
 LEFT JOIN periods USING (thread, period)
