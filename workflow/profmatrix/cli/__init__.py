@@ -66,6 +66,8 @@ def described(error: Exception) -> str | None:
     """The message for bad input or a failing disk; None for a bug, which keeps its traceback."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "out of memory"
     duckdb = sys.modules.get("duckdb")
     storage_errors = (duckdb.OperationalError, duckdb.FatalException) if duckdb else ()
     return str(error) if isinstance(error, (InputError, OSError, *storage_errors)) else None

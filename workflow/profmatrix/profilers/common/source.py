@@ -12,11 +12,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, cast
 
 from profmatrix.errors import InputError
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 HEAD_BYTES = 1 << 16
+LONGEST_LINE_BYTES = 64 << 20
+_BLOCK_BYTES = 1 << 18
+# The start of one JSON document, and not of a line of its own for each record.
+_JSON = re.compile(r"""\s*(?:\[\s*[\[{"]|\{(?!.*\}\s*\n\s*\{)\s*")""")
 
 
 @dataclass(frozen=True)
@@ -68,9 +75,36 @@ class Source:
 
     @contextmanager
     def open_text(self, newline: str | None = None) -> Iterator[IO[str]]:
-        encoding = self.encoding
+        """An endless line is refused. A JSON document may be one line; its commas count instead."""
+        encoding, is_json = self.encoding, bool(_JSON.match(self.head_text))
         with self.open() as file:
-            yield io.TextIOWrapper(file, encoding, errors="replace", newline=newline)
+            bounded = io.BufferedReader(_BoundedLines(file, self.path, is_json), _BLOCK_BYTES)
+            yield io.TextIOWrapper(bounded, encoding, errors="replace", newline=newline)
+
+
+class _BoundedLines(io.RawIOBase):
+    def __init__(self, file: IO[bytes], path: Path, is_json: bool) -> None:
+        self._file = file
+        self._path = path
+        self._ends = b",\n" if is_json else b"\n\r"
+        self._what = "a value in this line" if is_json else "this line"
+        self._line = 1
+        self._length = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        view = memoryview(buffer)
+        block = self._file.read(min(len(view), _BLOCK_BYTES))
+        last_end = max(map(block.rfind, self._ends))
+        self._length = len(block) - 1 - last_end + (self._length if last_end < 0 else 0)
+        self._line += block.count(b"\n")
+        if self._length > LONGEST_LINE_BYTES:
+            cause = f"{self._what} is longer than {LONGEST_LINE_BYTES >> 20} MiB"
+            raise InputError(cause, self._path, self._line)
+        view[: len(block)] = block
+        return len(block)
 
 
 def naturally(text: str) -> str:
