@@ -7,6 +7,7 @@ import os
 import platform
 import shlex
 import shutil
+import stat
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -18,14 +19,38 @@ from profmatrix.errors import InputError
 
 @cache
 def cache_folder() -> Path:
-    """A folder for what can be made again; a temporary one where home is read-only."""
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    folder = Path(os.environ.get("PROFMATRIX_CACHE") or Path(base) / "profmatrix").absolute()
+    """A folder for what can be made again."""
+    given = os.environ.get("PROFMATRIX_CACHE")
+    if given and _can_write(Path(given)):
+        return Path(given).absolute()
+    return cache_home("profmatrix") / "profmatrix"
+
+
+def cache_home(below: str) -> Path:
+    """The user's folder for caches if `below` can be written in it, or else a temporary one."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    if not str(usual).startswith("~") and _can_write(usual / below):
+        return usual.absolute()
+    home = Path(tempfile.gettempdir(), f"profmatrix-{os.geteuid()}")
+    home.mkdir(0o700, exist_ok=True)
+    found = home.lstat()
+    # What lies in it gets executed, and anyone could have made a folder of that name.
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o022:
+        raise InputError(
+            f"{usual} cannot be written, and this stand-in for it is not yours alone",
+            home,
+            hint="Set XDG_CACHE_HOME to a folder of your own.",
+        )
+    (home / below).mkdir(parents=True, exist_ok=True)
+    return home
+
+
+def _can_write(folder: Path) -> bool:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
-        return Path(tempfile.mkdtemp(prefix="profmatrix-"))
-    return folder if os.access(folder, os.W_OK) else Path(tempfile.mkdtemp(prefix="profmatrix-"))
+        return False
+    return os.access(folder, os.W_OK)
 
 
 def compiled(source: Path, output_name: str, flags: Sequence[str] = ()) -> Path:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from profmatrix.dag.folder import PREPARED, DagFolder
 from profmatrix.measure.process import Launcher
+from profmatrix.native import cache_folder, cache_home
 from profmatrix.shipped import pipeline_root
 from profmatrix.store.files import file_tail
 
@@ -46,11 +47,16 @@ def run_snakemake(
         *("--local-cores" if cluster else "--cores", str(cores)),
         *extra,
     ]
+    folders = {
+        PREPARED: dag.results.root,
+        "XDG_CACHE_HOME": cache_home("snakemake/snakemake/source-cache"),
+        "PROFMATRIX_CACHE": cache_folder(),
+    }
     stdout = dag.root / "stdout"
     with Launcher() as launcher:
         ending = launcher.run(
             argv,
-            env={**os.environ, PREPARED: str(dag.results.root)},
+            env={**os.environ, **{name: str(path) for name, path in folders.items()}},
             cwd=dag.root.parent,
             stdout=stdout,
             stderr=log_file(dag),
