@@ -9,8 +9,9 @@ from profmatrix.analysis import summaries
 from profmatrix.analysis.compare import table as comparisons
 from profmatrix.store import loading
 from profmatrix.store.database import Database
+from profmatrix.store.database_file import attach_for_reading
 from profmatrix.store.records import read_records
-from profmatrix.store.schema import definition, quoted_text
+from profmatrix.store.schema import definition
 
 
 def fill_database(database: Database, state: str, code_version: str, reuse: bool) -> None:
@@ -48,7 +49,7 @@ def _attach_previous(database: Database, code_version: str) -> bool:
     if not path.is_file():
         return False
     try:
-        database.connection.execute(f"ATTACH {quoted_text(str(path))} AS previous (READ_ONLY)")
+        attach_for_reading(database.connection, path, "previous")
         found = database.rows("SELECT code_version FROM previous.internal.source")
     except duckdb.Error:
         return False

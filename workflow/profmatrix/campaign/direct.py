@@ -9,7 +9,7 @@ from profmatrix.measure.convert import convert_run
 from profmatrix.measure.machine import users_environment
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.locks import sole_campaign
-from profmatrix.store.records import save_campaign
+from profmatrix.store.replacing import save_campaign
 from profmatrix.store.runs import read_run
 
 

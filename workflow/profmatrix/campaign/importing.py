@@ -11,15 +11,19 @@ from profmatrix.errors import InputError
 from profmatrix.profilers.common.base import Reader
 from profmatrix.profilers.common.source import Source, sources_under
 from profmatrix.store.batches import Batch, RunFacts
-from profmatrix.store.cleaning import save_replacing
 from profmatrix.store.folder import ResultsFolder, checked_name
 from profmatrix.store.locks import writing
 from profmatrix.store.records import BuildEntry, CellEntry, ProgramEntry, Record
+from profmatrix.store.replacing import has_data, save_replacing
 from profmatrix.store.runs import Run, draft_run, new_run_id, publish_run
 from profmatrix.store.tables import write_tables
 
 IMPORTED_PROGRAM = "imported"
 OnRows = Callable[[int], None]
+
+
+class NotReplaced(InputError):
+    """The files are of a failed execution, or empty, and the build of that name is good."""
 
 
 def import_build(
@@ -32,8 +36,13 @@ def import_build(
     with writing(folder):
         runs = import_runs(folder, formats, ignored, on_rows=on_rows)
         cells = [CellEntry(name, IMPORTED_PROGRAM, "{}", run.profiler, run.run_id) for run in runs]
-        programs = [ProgramEntry(IMPORTED_PROGRAM)]
-        save_replacing(folder, Record("import", name, [BuildEntry(name)], programs, cells))
+        record = Record("import", name, [BuildEntry(name)], [ProgramEntry(IMPORTED_PROGRAM)], cells)
+        faults = [f"{run.profiler} run failed: {run.message}" for run in runs if run.status != "ok"]
+        if not faults and not any(has_data(folder, run.run_id) for run in runs):
+            faults = ["these files hold no measurement"]
+        if not save_replacing(folder, record, succeeded=not faults):
+            hint = f"{name} stays as it was. To store these files, give them another name."
+            raise NotReplaced("\n".join(faults), hint=hint)
     return runs
 
 

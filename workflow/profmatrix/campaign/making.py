@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,7 +59,9 @@ class Maker:
 
     def record(self, made: Made, plan: Plan) -> Record:
         imported = {name: made[name] for name in self._campaign.imports}
-        return draft_record(self._campaign, self.built(made), imported, plan)
+        record = draft_record(self._campaign, self.built(made), imported, plan)
+        record.config = os.path.relpath(self._campaign.config_file, self._request.results)
+        return record
 
     def keep_digests(self) -> None:
         keep_digests(self._request.folder, self._digests)

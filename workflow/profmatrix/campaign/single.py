@@ -12,15 +12,9 @@ from profmatrix.measure.convert import convert_run
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.session import Measurer
 from profmatrix.measure.task import Side, Task
-from profmatrix.store.cleaning import save_replacing
 from profmatrix.store.folder import ResultsFolder, is_name
-from profmatrix.store.records import (
-    BuildEntry,
-    CellEntry,
-    ProgramEntry,
-    Record,
-    read_records,
-)
+from profmatrix.store.records import BuildEntry, CellEntry, ProgramEntry, Record
+from profmatrix.store.replacing import save_replacing
 from profmatrix.store.runs import Run
 
 
@@ -58,13 +52,8 @@ def succeeded(runs: Sequence[Run]) -> bool:
 
 
 def record_build(folder: ResultsFolder, name: str, program: str, runs: Sequence[Run]) -> bool:
-    """Make these runs the build `name`, unless they failed and it exists. Says whether it did."""
-    earlier = (build.build for record in read_records(folder) for build in record.builds)
-    if not succeeded(runs) and name in earlier:
-        for run in runs:
-            shutil.rmtree(folder.run_folder(run.run_id))
-        return False
+    """Make these runs the build `name`, unless they failed and it has data. Says if it did."""
     program = program if is_name(program) else "program"
     cells = [CellEntry(name, program, "{}", run.profiler, run.run_id) for run in runs]
-    save_replacing(folder, Record("run", name, [BuildEntry(name)], [ProgramEntry(program)], cells))
-    return True
+    record = Record("run", name, [BuildEntry(name)], [ProgramEntry(program)], cells)
+    return save_replacing(folder, record, succeeded(runs))

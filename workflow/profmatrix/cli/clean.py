@@ -29,7 +29,7 @@ _SECONDS = {"s": 1, "h": 3600, "d": 86_400, "": 86_400, "w": 604_800}
 def command(**given: Any) -> None:
     """Remove the named builds, all of them, old ones, or raw files, and say how much that freed.
 
-    Only what profmatrix wrote is removed.
+    Only what profmatrix wrote is removed. Imports are not removed for their age unless named.
     """
     if (freed := remove(**given)) is not None:
         note(f"Freed {size(freed)}.")
@@ -49,9 +49,8 @@ def remove(
 
     The caller removes the `unstored` names; `also` mentions them in the question.
     """
-    ways = bool(names) + everything + bool(older_than)
-    if ways > 1 or not (ways or raw):
-        raise click.UsageError("Give one of NAME, --all and --older-than, or --raw.")
+    if (everything and (names or older_than)) or not (everything or names or older_than or raw):
+        raise click.UsageError("Give NAME, --older-than or both; or --all; or --raw.")
     before = time.time() - _seconds(older_than) if older_than else None
     folder = ResultsFolder(results.absolute())
     if folder.exists():
@@ -76,6 +75,7 @@ def _clean(
     from profmatrix.analysis.load import open_database
     from profmatrix.store import cleaning
     from profmatrix.store.files import timestamp
+    from profmatrix.store.replacing import owners_of
 
     cutoff = None if before is None else timestamp(before)
     if raw:
@@ -85,12 +85,20 @@ def _clean(
         return freed
     if everything:
         return cleaning.remove_everything(folder)
-    if cutoff:
-        freed = cleaning.remove_older(folder, cutoff) + cleaning.remove_built_folders(
-            folder, before
-        )
+    if cutoff and not names:
+        freed, spared = cleaning.remove_older(folder, cutoff)
+        freed += cleaning.remove_built_folders(folder, before)
+        if spared:
+            note(f"Old imports stay unless they are named: {', '.join(spared)}.")
     else:
-        freed = cleaning.remove_builds(folder, names)
+        had = owners_of(folder, names)
+        freed = cleaning.remove_builds(folder, names, cutoff)
+        for name, owners in had.items():
+            if len(owners) > 1:
+                which = "old results" if cutoff else "results"
+                note(
+                    f"note: {name} was a build of {' and of '.join(owners)}; each lost its {which}"
+                )
     freed += cleaning.remove_unused_reads(folder)
     with open_results(folder.root) as database:
         if folder.report.exists():

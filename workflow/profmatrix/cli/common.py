@@ -95,3 +95,14 @@ def print_findings(database: Database, run_ids: Iterable[str]) -> None:
         note(f"note: {message}")
     if len(messages) > _MOST_NOTES:
         note(f"note: {len(messages) - _MOST_NOTES} more are in the table `findings`")
+
+
+def print_takeover(database: Database, *, build: str = "", record_id: str = "") -> None:
+    """Whose build names were taken by this record, or by the one that this build is now of."""
+    for row in database.rows(
+        """SELECT DISTINCT note FROM campaigns JOIN builds USING (record_id)
+        WHERE note IS NOT NULL AND (record_id = $record OR is_current AND build = $build)""",
+        {"record": record_id, "build": build},
+    ):
+        for line in row["note"].splitlines():
+            note(f"note: {line}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from profmatrix.cli.common import note, open_results, print_findings, results_option
+from profmatrix.cli.common import note, open_results, print_findings, print_takeover, results_option
 
 _SECONDS_BETWEEN_REPORTS = 1.0
 
@@ -30,15 +30,22 @@ class _RowCounter:
 @click.argument("name")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @results_option
-def command(name: str, paths: tuple[Path, ...], results: Path) -> None:
+def command(name: str, paths: tuple[Path, ...], results: Path) -> int:
     """Read files or folders that a profiler wrote elsewhere, as a build called NAME.
 
     The format is told from the content. The files are converted, not copied, and never written.
+    A build of that name is replaced, unless the files record a failure or hold no data.
     """
-    from profmatrix.campaign.importing import import_build
+    from profmatrix.campaign.importing import NotReplaced, import_build
 
     counter = _RowCounter()
-    runs = import_build(results, name, paths, counter.add)
+    try:
+        runs = import_build(results, name, paths, counter.add)
+    except NotReplaced as refusal:
+        note(str(refusal))
+        return 1
     with open_results(results) as database:
         print_findings(database, [run.run_id for run in runs])
+        print_takeover(database, build=name)
     note(f"{name}: imported {counter.rows:,} rows ({', '.join(run.profiler for run in runs)})")
+    return 0

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from profmatrix.analysis.compare.gate import gate_status
 from profmatrix.analysis.compare.table import stored_comparisons
 from profmatrix.analysis.load import open_database
-from profmatrix.cli.common import note
+from profmatrix.cli.common import note, print_takeover
 from profmatrix.render.names import params_label
 from profmatrix.render.tables import Column, print_table
 from profmatrix.render.verdicts import print_verdicts
@@ -43,6 +43,7 @@ def print_outcome(
             note(f"build {build['build']} failed: {build['message']}")
         _print_unwatched(database.rows(_UNWATCHED, values))
         failed_runs = _print_troubles(database, selected(_TROUBLED_RUNS))
+        print_takeover(database, record_id=record_id)
     note(f"Report: {folder.report}")
     if builds or failed_runs:
         return 1

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from profmatrix.cli.common import note, open_results, print_findings, results_option
+from profmatrix.cli.common import note, open_results, print_findings, print_takeover, results_option
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:
@@ -124,6 +124,7 @@ def command(
         return 1
     with open_results(results) as database:
         print_findings(database, [run.run_id for run in runs if run.status == "ok"])
+        print_takeover(database, build=name)
     if not single.succeeded(runs):
         return 1
     note(f"{name}: stored. See `profmatrix summary {name}`.")

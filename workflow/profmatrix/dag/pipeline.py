@@ -81,7 +81,9 @@ class Pipeline:
             if not self._is_executing:
                 return survey(self._request)
             found = self._held.enter_context(started(self._request))
-        if not found.is_current:
+        if found.is_current:
+            _vouch_for_database(self._dag.results)
+        else:
             self._workflow.iocache.deactivate()  # it may have listed the folder as it was
         return found
 
@@ -148,6 +150,15 @@ def _config_file(workflow: Any, config: dict[str, Any]) -> Path:
     if len(files) > 1:
         raise InputError("give one --configfile; campaigns are not merged")
     return Path(str(files[0])) if files else default_config()
+
+
+def _vouch_for_database(folder: ResultsFolder) -> None:
+    """No rule will make it again, and other workflows' rules open it as it is."""
+    from profmatrix.analysis.load import open_database
+    from profmatrix.store.database_file import is_ours
+
+    if folder.database.exists() and not is_ours(folder):
+        open_database(folder).close()
 
 
 def _choose_status_command(settings: Any) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import threading
@@ -11,7 +10,7 @@ from contextlib import suppress
 
 from profmatrix.dag.folder import DagFolder
 from profmatrix.store import records
-from profmatrix.store.locks import locked
+from profmatrix.store.locks import shared
 from profmatrix.store.runs import read_run
 
 _RUNS_WORTH_A_JOB = 4
@@ -56,7 +55,7 @@ def measure(dag: DagFolder, batch: int) -> None:
     made: dict[str, str] = {}
     tasks = map(Task.from_json, dag.read(f"batches/{batch}"))
     with (
-        locked(dag.measuring_lock, fcntl.LOCK_SH),
+        shared(dag.measuring_lock),
         dag.progress_file.open("ab", buffering=0) as progress,
     ):
         for slots in measure_planned(dag.results, dag.environment(), tasks):
@@ -78,9 +77,10 @@ def convert(dag: DagFolder, part: int) -> None:
 def load(dag: DagFolder) -> None:
     from profmatrix.analysis.load import database_state, open_database
     from profmatrix.dag.finished import signatures
+    from profmatrix.store.replacing import save_campaign
 
     folder, draft = dag.results, records.record_from_json(dag.read("record"))
-    record_id = records.save_campaign(folder, draft, _new_runs(dag))
+    record_id = save_campaign(folder, draft, _new_runs(dag))
     with open_database(folder, reload=dag.read("plan")["conversions"] > 0) as database:
         for table, path in folder.table_files.items():
             database.write_parquet(table, path)

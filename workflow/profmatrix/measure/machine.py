@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import platform
 import re
@@ -11,9 +10,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 from profmatrix.native import cache_folder
 from profmatrix.profilers.common.base import run_tool
+from profmatrix.store.locks import locked, shared
 
 _SETTINGS = {
     "governor": "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor",
@@ -100,10 +101,12 @@ def busy_seconds() -> float:
 @contextmanager
 def gpus_reserved(gpus: str | None) -> Iterator[None]:
     """Wait until none of this user's other runs has these GPUs; None means all of them."""
-    wanted = [("all", fcntl.LOCK_SH if gpus else fcntl.LOCK_EX)]
-    wanted += [(gpu, fcntl.LOCK_EX) for gpu in sorted(set(gpus.split(",")))] if gpus else []
+
+    def path(name: str) -> Path:
+        return cache_folder() / f"gpu-{platform.node()}-{quote(name, safe='')}.lock"
+
     with ExitStack() as stack:
-        for name, mode in wanted:
-            path = cache_folder() / f"gpu-{platform.node()}-{name}.lock"
-            fcntl.flock(stack.enter_context(path.open("w")), mode)
+        stack.enter_context(shared(path("all")) if gpus else locked(path("all")))
+        for gpu in sorted(set(gpus.split(",")) - {"all"}) if gpus else ():
+            stack.enter_context(locked(path(gpu)))
         yield

@@ -14,6 +14,7 @@ from profmatrix.render.timeline.model import Timeline
 from profmatrix.render.timeline.svg import SVG_BUDGET, campaign_svg, timeline_svg
 from profmatrix.store.database import Database, Row
 from profmatrix.store.files import write_atomically
+from profmatrix.store.links import drop_links
 from profmatrix.version import __version__
 
 MOST_TIMELINE_FILES = 100
@@ -28,6 +29,7 @@ def render_all(database: Database, *, redraw: bool = False) -> None:
     from profmatrix.render.report.page import report_html
 
     folder = database.folder
+    drop_links(folder)
     write_atomically(folder.timelines / "campaign.svg", campaign_svg(database))
     runs = database.rows(
         """SELECT cells.*, stamp FROM cells JOIN internal.conversions USING (run_id)

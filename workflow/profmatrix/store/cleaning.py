@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -26,35 +26,40 @@ _BUILD_FOLDER = re.compile(r"(from-)?[0-9a-f]{16}")
 _OUR_TIMELINE = re.compile(r"campaign\.svg|.*-[0-9a-f]{8}\.svg")
 
 
-def remove_builds(folder: ResultsFolder, names: Collection[str]) -> int:
-    """Returns the bytes freed. Runs that other builds share stay."""
-    before = read_records(folder)
-    after = [_without(record, names) for record in before]
-    for old, new in zip(before, after, strict=True):
-        if not new.builds:
-            record_path(folder, old.record_id).unlink()
-        elif new != old:
-            save_record(folder, new)
-    return _remove_runs(folder, _runs_of(before) - _runs_of(after))
+def remove_builds(folder: ResultsFolder, names: Collection[str], cutoff: str | None = None) -> int:
+    """Of all records, or those from before `cutoff`. Runs that other builds share stay.
 
-
-def save_replacing(folder: ResultsFolder, record: Record) -> None:
-    """Save a `run` or an `import`, then drop the earlier ones of that name. Campaigns stay."""
-    earlier = read_records(folder)
-    save_record(folder, record)
-    replaced = [r for r in earlier if r.kind != "campaign" and r.campaign == record.campaign]
-    _remove_records(folder, replaced, [record, *(r for r in earlier if r not in replaced)])
-
-
-def remove_older(folder: ResultsFolder, cutoff: str) -> int:
-    """Records from before `cutoff`, and the old runs and built folders that no later one needs."""
+    Like the others here, it returns the bytes freed.
+    """
     records = read_records(folder)
-    confirmed = confirmations(folder)
-    dates = [(confirmed.get(record.record_id, record.created_at), record) for record in records]
-    kept = [record for date, record in dates if date >= cutoff]
-    freed = _remove_records(folder, [record for date, record in dates if date < cutoff], kept)
-    unused = set(folder.run_ids()) - _runs_of(kept)
-    return freed + _remove_runs(folder, [run for run in unused if _is_older(folder, run, cutoff)])
+    chosen = _older(folder, records, cutoff) if cutoff else records
+    return _take_out(folder, records, {record.record_id: names for record in chosen})
+
+
+def remove_older(folder: ResultsFolder, cutoff: str) -> tuple[int, list[str]]:
+    """Records from before `cutoff`, and the old runs that no later one needs.
+
+    Imported builds stay, as they may be the only copy; their names are returned too.
+    """
+    records = read_records(folder)
+    spared, gone = set(), {}
+    for record in _older(folder, records, cutoff):
+        imported = _imported_builds(folder, record)
+        gone[record.record_id] = {build.build for build in record.builds} - imported
+        spared |= imported
+    freed = _take_out(folder, records, gone)
+    unused = set(folder.run_ids()) - _runs_of(read_records(folder))
+    freed += remove_runs(folder, [run for run in unused if _is_older(folder, run, cutoff)])
+    return freed, sorted(spared)
+
+
+def remove_records(folder: ResultsFolder, gone: list[Record], kept: list[Record]) -> int:
+    freed = sum(_remove(record_path(folder, record.record_id)) for record in gone)
+    return freed + remove_runs(folder, _runs_of(gone) - _runs_of(kept))
+
+
+def remove_runs(folder: ResultsFolder, run_ids: Iterable[str]) -> int:
+    return sum(_remove(folder.run_folder(run_id)) for run_id in run_ids)
 
 
 def remove_built_folders(folder: ResultsFolder, before: float | None = None) -> int:
@@ -74,7 +79,9 @@ def remove_raw_files(folder: ResultsFolder, names: Collection[str], cutoff: str 
     freed = 0
     for run_id in run_ids:
         run_folder = folder.run_folder(run_id)
-        if not (run_folder / "raw").is_dir() or (cutoff and not _is_older(folder, run_id, cutoff)):
+        if run_folder.is_symlink() or not (run_folder / "raw").is_dir():
+            continue
+        if cutoff and not _is_older(folder, run_id, cutoff):
             continue
         manifest = read_manifest(run_folder)
         if manifest and not manifest.error and not damaged_file(run_folder, manifest):
@@ -83,9 +90,9 @@ def remove_raw_files(folder: ResultsFolder, names: Collection[str], cutoff: str 
 
 
 def remove_everything(folder: ResultsFolder) -> int:
-    freed = sum(map(_remove, record_paths(folder))) + _remove_runs(folder, folder.run_ids())
+    freed = sum(map(_remove, record_paths(folder))) + remove_runs(folder, folder.run_ids())
     freed += remove_unused_reads(folder)
-    for name in ("dag", "campaigns", "drafts", "snakemake.log", "digests.json", "finished.json"):
+    for name in ("dag", "campaigns", "drafts", "snakemake.log", "digests.json", "confirmed.json"):
         freed += _remove(folder.work / name)
     return freed + remove_built_folders(folder) + remove_rendered(folder) + _remove(folder.database)
 
@@ -102,6 +109,36 @@ def remove_unused_reads(folder: ResultsFolder) -> int:
 def remove_rendered(folder: ResultsFolder) -> int:
     timelines = [path for path in folder.timelines.glob("*") if _OUR_TIMELINE.fullmatch(path.name)]
     return sum(map(_remove, [folder.report, *timelines, *folder.table_files.values()]))
+
+
+def _older(folder: ResultsFolder, records: list[Record], cutoff: str) -> list[Record]:
+    confirmed = confirmations(folder)
+    return [each for each in records if confirmed.get(each.record_id, each.created_at) < cutoff]
+
+
+def _imported_builds(folder: ResultsFolder, record: Record) -> set[str]:
+    if record.kind == "import":
+        return {build.build for build in record.builds}
+    imported = set()
+    for name, run_id in {cell.build: cell.run_id for cell in record.cells}.items():
+        with suppress(InputError):
+            if read_run(folder, run_id).imported:
+                imported.add(name)
+    return imported
+
+
+def _take_out(
+    folder: ResultsFolder, records: list[Record], names: Mapping[str, Collection[str]]
+) -> int:
+    """`names` has the builds to remove from each record."""
+    after = [_without(record, names.get(record.record_id, ())) for record in records]
+    freed = 0
+    for old, new in zip(records, after, strict=True):
+        if not new.builds:
+            freed += _remove(record_path(folder, old.record_id))
+        elif new != old:
+            save_record(folder, new)
+    return freed + remove_runs(folder, _runs_of(records) - _runs_of(after))
 
 
 def _without(record: Record, names: Collection[str]) -> Record:
@@ -122,19 +159,10 @@ def _runs_of(records: Iterable[Record]) -> set[str]:
     return set().union(*(record.run_ids() for record in records))
 
 
-def _remove_records(folder: ResultsFolder, gone: list[Record], kept: list[Record]) -> int:
-    freed = sum(_remove(record_path(folder, record.record_id)) for record in gone)
-    return freed + _remove_runs(folder, _runs_of(gone) - _runs_of(kept))
-
-
 def _is_older(folder: ResultsFolder, run_id: str, cutoff: str) -> bool:
     with suppress(InputError):
         return read_run(folder, run_id).started_at < cutoff
     return False
-
-
-def _remove_runs(folder: ResultsFolder, run_ids: Iterable[str]) -> int:
-    return sum(_remove(folder.run_folder(run_id)) for run_id in run_ids)
 
 
 def _remove(path: Path) -> int:

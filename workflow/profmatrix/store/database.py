@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import glob
 import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -94,7 +96,11 @@ class Database:
     def write_parquet(self, table: str, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)
         draft = path.with_name(f".{path.name}")
-        self.connection.table(table).write_parquet(str(draft))
+        draft.unlink(missing_ok=True)  # it may be a link
+        # DuckDB writes no file that it cannot lock, and the results' file system may have no locks.
+        with tempfile.TemporaryDirectory(prefix="profmatrix-") as scratch:
+            self.connection.table(table).write_parquet(f"{scratch}/table")
+            shutil.copyfile(f"{scratch}/table", draft)
         draft.replace(path)
 
     def _point_view(self, table: str, runs: frozenset[str] | None) -> None:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import secrets
 import shutil
+import stat
 import time
 import zlib
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from profmatrix.errors import InputError
 
@@ -45,9 +47,18 @@ def write_draft_json(path: Path, value: Any) -> None:
     path.write_bytes(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace"))
 
 
+def open_regular(path: Path) -> IO[bytes]:
+    """Unbuffered. A pipe or a device in a stored file's place would never end."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "not a regular file", str(path))
+    return os.fdopen(descriptor, "rb", buffering=0)
+
+
 def read_json(path: Path) -> Any:
     try:
-        with path.open("rb", buffering=0) as file:
+        with open_regular(path) as file:
             return json.loads(file.read())
     except ValueError as error:
         raise InputError(f"damaged: {error}", path) from None
@@ -65,7 +76,7 @@ def read_json_or_empty(path: Path) -> dict[str, Any]:
     """For a cache, which may be missing or damaged."""
     try:
         return dict(read_json(path))
-    except (OSError, InputError):
+    except (OSError, InputError, TypeError, ValueError):
         return {}
 
 
@@ -82,7 +93,7 @@ def folder_size(folder: Path | str) -> int:
 def file_signature(path: Path) -> list[int]:
     """Size and checksum: tells damage, not tampering."""
     size = checksum = 0
-    with path.open("rb", buffering=0) as file:
+    with open_regular(path) as file:
         while block := file.read(1 << 20):
             size += len(block)
             checksum = zlib.crc32(block, checksum)
@@ -100,9 +111,14 @@ def file_tail(path: Path, limit: int = 16_000) -> str:
 
 
 def remove_tree(folder: Path) -> None:
-    """Also where a program left read-only folders in it; a missing one is fine."""
+    """Also where a program left read-only folders in it; a missing one is fine.
+
+    A link goes, never what it points to.
+    """
     shutil.rmtree(folder, ignore_errors=True)
-    if folder.is_dir() and not folder.is_symlink():
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+    else:
         for parent, names, _ in os.walk(folder):
             for path in (Path(parent, name) for name in names):
                 if not path.is_symlink():

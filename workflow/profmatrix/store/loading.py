@@ -62,7 +62,7 @@ def load_records(database: Database, records: Sequence[Record]) -> None:
         own = {"record_id": record.record_id}
         when = {**own, "campaign": record.campaign, "created_at": record.created_at}
         current = {build for build, record_id in latest.items() if record_id == record.record_id}
-        tables["campaigns"].append({**when, "kind": record.kind, "baseline": record.baseline})
+        tables["campaigns"].append({name: getattr(record, name) for name in _TABLES["campaigns"]})
         tables["builds"] += [
             {**when, **vars(build), "position": position, "is_current": build.build in current}
             for position, build in enumerate(record.builds)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +66,8 @@ class Record:
     baseline: str | None = None
     created_at: str = field(default_factory=now, compare=False)
     record_id: str = field(default="", compare=False)
+    config: str | None = field(default=None, compare=False)  # from the results folder
+    note: str | None = field(default=None, compare=False)  # whose build names it took
 
     def __post_init__(self) -> None:
         if not self.record_id:
@@ -106,28 +107,9 @@ def save_record(folder: ResultsFolder, record: Record) -> None:
     write_json(record_path(folder, record.record_id), record_json(record))
 
 
-def save_campaign(folder: ResultsFolder, draft: Record, made: Mapping[str, str]) -> str:
-    """Put the new runs in place of their slots, and return the record's id.
-
-    A campaign that found what the last one found adds no record.
-    """
-    for cell in draft.cells:
-        cell.run_id = made.get(cell.run_id, cell.run_id)
-    for pair in draft.pairs:
-        pair.baseline_run = made.get(pair.baseline_run, pair.baseline_run)
-        pair.candidate_run = made.get(pair.candidate_run, pair.candidate_run)
-    for path in record_paths(folder)[-1:]:
-        if (last := read_record(path)) == draft:
-            confirm_record(folder, last.record_id)
-            return last.record_id
-    record = replace(draft, created_at=now(), record_id="")
-    save_record(folder, record)
-    return record.record_id
-
-
 def confirm_record(folder: ResultsFolder, record_id: str) -> None:
     """A campaign has just found what this record says."""
-    write_json(folder.work / "confirmed.json", {record_id: now()})
+    write_json(folder.work / "confirmed.json", {**confirmations(folder), record_id: now()})
 
 
 def confirmations(folder: ResultsFolder) -> dict[str, str]:

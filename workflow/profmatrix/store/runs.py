@@ -87,6 +87,7 @@ def read_run(folder: ResultsFolder, run_id: str) -> Run:
 
 def failure_output(folder: ResultsFolder, run_id: str, limit: int = 4000) -> str:
     """The end of stderr or, as some programs and tools complain there, of stdout."""
-    streams = folder.run_folder(run_id)
-    text = file_tail(streams / "stderr", limit).strip()
-    return _COLOUR.sub("", text or file_tail(streams / "stdout", limit).strip())
+    streams = (folder.run_folder(run_id) / name for name in ("stderr", "stdout"))
+    # A link could put any of the reader's files into a report.
+    own = (path for path in streams if path.is_file() and not path.is_symlink())
+    return _COLOUR.sub("", next(filter(None, (file_tail(path, limit).strip() for path in own)), ""))

@@ -79,7 +79,8 @@ RUNS = _columns(
 # What the records of campaigns, `run` and `import` say.
 RECORD_TABLES: dict[str, Columns] = {
     "campaigns": _columns(
-        "record_id VARCHAR, kind VARCHAR, campaign VARCHAR, created_at TIMESTAMP, baseline VARCHAR"
+        """record_id VARCHAR, kind VARCHAR, campaign VARCHAR, created_at TIMESTAMP,
+        baseline VARCHAR, config VARCHAR, note VARCHAR"""
     ),
     "builds": _columns(
         """build VARCHAR, campaign VARCHAR, commit VARCHAR, created_at TIMESTAMP,

@@ -10,7 +10,15 @@ from pathlib import Path
 
 from profmatrix.errors import InputError
 from profmatrix.store.batches import Batch, RunFacts
-from profmatrix.store.files import file_signature, from_fields, read_json, write_draft_json
+from profmatrix.store.files import (
+    file_signature,
+    from_fields,
+    read_json,
+    remove_tree,
+    write_draft_json,
+)
+from profmatrix.store.folder import is_name
+from profmatrix.store.links import require_own
 from profmatrix.store.metrics import Metric, metrics_text
 
 METRICS_FILE = "metrics.json"
@@ -40,6 +48,7 @@ def write_tables(
     """Replace the run's tables; on an error the old ones stay."""
     from profmatrix.store.parquet import TableWriter
 
+    require_own(run_folder)
     stamp = secrets.token_hex(8)
     draft = run_folder / f".tables-{stamp}"
     draft.mkdir()
@@ -56,7 +65,7 @@ def write_tables(
         files = {path.name: file_signature(path) for path in sorted(draft.iterdir())}
         manifest = Manifest(reader_version, stamp, files, writer.rows, error, primary_metric)
         write_draft_json(draft / "manifest.json", vars(manifest))
-        shutil.rmtree(run_folder / "tables", ignore_errors=True)
+        remove_tree(run_folder / "tables")
         draft.rename(run_folder / "tables")
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -64,9 +73,10 @@ def write_tables(
 
 
 def read_manifest(run_folder: Path) -> Manifest | None:
-    """None where the run has not been converted."""
+    """None where the run has not been converted, or the manifest names files elsewhere."""
     try:
-        return from_fields(Manifest, read_json(run_folder / "tables/manifest.json"))
+        manifest = from_fields(Manifest, read_json(run_folder / "tables/manifest.json"))
+        return manifest if all(map(is_name, manifest.files)) else None
     except (OSError, TypeError, InputError):
         return None
 

@@ -142,7 +142,8 @@ def _clean(_: Verb, **given: Any) -> None:
     if freed is None:
         return
     for name, folder in found.items():
-        if not given["raw"] and (given["everything"] or name in given["names"]):
+        is_chosen = given["everything"] or name in given["names"]
+        if is_chosen and not (given["raw"] or given["older_than"]):
             folders.remove(folder)
             note(f"Removed the workload {name}.")
     note(f"Freed {size(freed)}.")
