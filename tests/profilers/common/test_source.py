@@ -30,9 +30,8 @@ def read(path):
         ("[pid 7] getpid() = 1\n" * 2, "a,"),
         ("real 1.00\nuser 1.00\nsys 0.00\n", "\0"),
         ('{"counter-value" : "1", "event" : "cycles", "pcnt-running" : 100.00}\n' * 2, "a,"),
-        ('{"traceEvents": [\n{"name": "', "a"),
     ],
-    ids=["strace", "strace -f", "time", "perf stat", "chrome"],
+    ids=["strace", "strace -f", "time", "perf stat"],
 )
 def test_an_endless_line_is_refused_with_its_number(cli, start, filling):
     path = cli.folder / "profile.gz"
@@ -52,6 +51,13 @@ def test_json_may_be_one_line_and_any_line_end_counts(tmp_path, text):
     (tmp_path / "file").write_bytes(text.encode())
 
     assert len(read(tmp_path / "file")) == len(text)
+
+
+def test_an_endless_value_in_json_is_refused(tmp_path):
+    (tmp_path / "file").write_text('{"frames": [\n{"name": "' + "a" * ENDLESS)
+
+    with pytest.raises(InputError, match="file:2: a value in this line is longer"):
+        read(tmp_path / "file")
 
 
 @given(st.text(min_size=1, max_size=9), st.sampled_from(["utf-8-sig", "utf-16"]))
