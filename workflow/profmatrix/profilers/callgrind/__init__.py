@@ -23,6 +23,7 @@ OPENING = re.compile(
 class Callgrind(ValgrindTool):
     title = "instruction counts per function (callgrind and cachegrind files)"
     tool = "callgrind"
+    reader_version = 2
     primary_metric = "Ir"
     metrics = (Metric("Ir", title="instructions", noise=INSTRUCTIONS, role="work"),)
     accepts = ValgrindTool.accepts | {"start_paused"}

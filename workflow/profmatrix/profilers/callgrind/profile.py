@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from profmatrix.profilers.callgrind.sums import Sums
+from profmatrix.profilers.common.demangle import demangle
 from profmatrix.profilers.common.symbols import UNKNOWN
 
 # Callgrind appends 'DEPTH and 'CALLER to a name. A Rust lifetime ('a) follows punctuation.
@@ -34,8 +35,8 @@ class Functions(Names):
     def code(self, name: str) -> int:
         if "'" in name and (found := CONTEXT.search(name)):
             is_nested = DEPTH.match(name, found.end()) is not None
-            return 2 * super().code(name[: found.start()]) + is_nested
-        return 2 * super().code(name)
+            return 2 * super().code(demangle(name[: found.start()])) + is_nested
+        return 2 * super().code(demangle(name))
 
     def texts(self, unknown: str | None = UNKNOWN) -> pa.Array:
         return super().texts(unknown)

@@ -7,6 +7,7 @@ import json
 from collections import Counter
 from operator import itemgetter
 
+from profmatrix.analysis import compare
 from profmatrix.analysis.exports import runs_with
 from profmatrix.analysis.history import history
 from profmatrix.analysis.queries import query
@@ -117,6 +118,7 @@ def _flames(database: Database, pairs: list[Row], runs: list[Row]) -> list[Row]:
     paired = {run for pair in wanted for run in pair}
     alone = [(None, run) for run in metrics if run not in paired]
     flames = []
+    database.connection.execute(query(compare.__file__, "symbol"))
     for baseline, run in list(dict.fromkeys([*wanted, *alone]))[:MOST_DETAILED_RUNS]:
         values = {"run": run, "baseline": baseline, "metric": metrics[run], "count": _FLAME_NODES}
         nodes = database.rows(query(__file__, "flame"), values, runs=[run, baseline or run])

@@ -1,6 +1,6 @@
 -- The call tree of $run, and of $baseline if that is not NULL: its $count heaviest nodes, parents
 -- first. Both sides are cut by one rule, so that cutting makes no difference between them.
--- Compiler suffixes are left off, since they differ between builds of one function.
+-- Frames go by their symbols, since one function's name can differ between builds.
 WITH chosen AS (
     SELECT arg_min(metric, (metric IS DISTINCT FROM $metric, metric)) AS metric
     FROM stacks WHERE run_id = $run
@@ -11,9 +11,7 @@ WITH chosen AS (
     FROM stacks SEMI JOIN chosen USING (metric)
     GROUP BY 1, 2
 ), cleaned AS (
-    SELECT * REPLACE (list_transform(frames, lambda frame: regexp_replace(
-        frame, '(' || $CLONE_SUFFIX || ')+$', ''
-    )) AS frames)
+    SELECT * REPLACE (list_transform(frames, lambda frame: symbol(frame)) AS frames)
     FROM distinct_stacks
 ), nodes AS (
     SELECT frames[1:depth] AS path, metric, sum(candidate) AS candidate, sum(baseline) AS baseline
