@@ -21,6 +21,7 @@ from profmatrix.profilers.common.base import (
     leave_note,
     run_tool,
 )
+from profmatrix.profilers.common.hybrid import HYBRID_METRICS
 from profmatrix.profilers.common.metrics import CPU_EVENTS
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_record import profile, script
@@ -54,8 +55,9 @@ class PerfRecord(Profiler):
     title = "sampled costs and stacks; imports perf script"
     executable = "perf"
     install_hint = perf.INSTALL_HINT
+    reader_version = 2
     primary_metric = "cpu-clock"  # the reader names the event that was really sampled
-    metrics = CPU_EVENTS
+    metrics = (*CPU_EVENTS, *HYBRID_METRICS)
     options = PerfRecordOptions
     accepts = frozenset({"args", "start_paused", "follow_children"})
     can_attach = True

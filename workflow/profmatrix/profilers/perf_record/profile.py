@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.frames import frame_of_symbol, functions_of
+from profmatrix.profilers.common.hybrid import placement_warning, time_shares
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_record.script import UNKNOWN, Frame, Sample, Script
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
@@ -37,6 +39,17 @@ class _Event:
         self.weights[key] += 1 if sample.period is None else sample.period
         self.has_periods &= sample.period is not None
 
+    def rename(self, frames: dict[Frame, Frame]) -> None:
+        counts, weights = self.counts, self.weights
+        self.counts, self.weights = Counter(), Counter()
+        for sample, count in counts.items():
+            renamed = sample._replace(
+                frames=tuple(map(frames.get, sample.frames, sample.frames)),
+                leaf=frames.get(sample.leaf, sample.leaf),
+            )
+            self.counts[renamed] += count
+            self.weights[renamed] += weights[sample]
+
     @property
     def unit(self) -> str:
         is_time = self.has_periods and self.name.startswith(("cpu-clock", "task-clock"))
@@ -59,7 +72,10 @@ def read(sources: Sequence[Source]) -> Iterator[Batch | RunFacts]:
         yield from _damage(script)
     if not events:
         return
+    interpreted = _interpreted(events.values())
     for event in events.values():
+        if interpreted:
+            event.rename(interpreted)
         if event.weights.total() >= 2**63:
             raise InputError(f"the periods of {event.name} are too large to add", sources[0].path)
         yield from batches_of("costs", _costs(event))
@@ -67,6 +83,7 @@ def read(sources: Sequence[Source]) -> Iterator[Batch | RunFacts]:
         yield from batches_of("call_edges", _edges(event))
         yield from _measurement(event.name, event.unit, event.weights.total())
     primary = max(events.values(), key=lambda event: event.counts.total())
+    yield from _placement(primary)
     yield from _cut_short(primary)
     yield from _missing_symbols(primary)
     if (count := primary.counts.total()) < _FEW_SAMPLES:
@@ -77,6 +94,26 @@ def read(sources: Sequence[Source]) -> Iterator[Batch | RunFacts]:
         cpu=facts.get("cpudesc"),
         primary_metric=primary.name,
     )
+
+
+def _interpreted(events: Iterable[_Event]) -> dict[Frame, Frame]:
+    """Functions of JavaScript and Python, whose symbols hold a folder, a line and a tier."""
+    seen = set().union(*(sample.frames for event in events for sample in event.counts))
+    parsed = {frame: found for frame in seen if (found := frame_of_symbol(frame.function)).file}
+    functions = functions_of(set(parsed.values()))
+    return {frame: Frame(*functions[found]) for frame, found in parsed.items()}
+
+
+def _placement(event: _Event) -> Iterator[Batch]:
+    """perf samples each kind of core at one rate, unless it was given a period."""
+    counts: Counter[str] = Counter()
+    for sample, count in event.counts.items():
+        if sample.core:
+            counts[sample.core] += count
+    shares = time_shares(counts)
+    for metric, share in shares.items():
+        yield from _measurement(metric, "ratio", share)
+    yield from placement_warning(shares)
 
 
 def _damage(script: Script) -> Iterator[Batch]:
@@ -110,6 +147,7 @@ def _costs(event: _Event) -> Iterator[dict[str, Any]]:
         yield {
             "function": frame.function,
             "module": frame.module,
+            "file": frame.file,
             "metric": event.name,
             "unit": event.unit,
             "self": own[frame],

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.demangle import demangle
+from profmatrix.profilers.common.hybrid import split_event
 from profmatrix.profilers.common.source import Source
 
 UNKNOWN = "[unknown]"
@@ -50,10 +51,12 @@ _MOST_CACHED_LINES = 500_000
 class Frame(NamedTuple):
     function: str
     module: str | None
+    file: str | None = None
 
 
 class Sample(NamedTuple):
     event: str
+    core: str | None  # its kind, on a hybrid CPU
     tid: int | None
     thread: str | None
     period: int | None
@@ -158,7 +161,7 @@ def _sample(head: re.Match[str], chain: list[tuple[str, Frame]], has_periods: bo
             break
         host += 1
     return Sample(
-        _event_name(head["event"]),
+        *_event_and_core(head["event"]),
         int(tid) if tid else None,
         thread,
         int(period) if period else None,
@@ -169,9 +172,10 @@ def _sample(head: re.Match[str], chain: list[tuple[str, Frame]], has_periods: bo
 
 
 @lru_cache(maxsize=256)
-def _event_name(event: str | None) -> str:
-    name = _PRECISION.sub(lambda flags: re.sub("[^ukh]", "", flags[1]), event or "samples")
-    return name.removesuffix(":")
+def _event_and_core(event: str | None) -> tuple[str, str | None]:
+    core, name = split_event(event or "samples")
+    name = _PRECISION.sub(lambda flags: re.sub("[^ukh]", "", flags[1]), name)
+    return name.removesuffix(":"), core
 
 
 @lru_cache(maxsize=65_536)

@@ -18,6 +18,7 @@ from profmatrix.profilers.common.base import (
     Tool,
     leave_note,
 )
+from profmatrix.profilers.common.hybrid import HYBRID_METRICS
 from profmatrix.profilers.common.metrics import CPU_EVENTS, PROCESS_TIMES
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.perf_stat import figures, parse
@@ -43,10 +44,12 @@ class PerfStat(Profiler):
     title = "CPU counters for the whole run"
     executable = "perf"
     install_hint = perf.INSTALL_HINT
+    reader_version = 2
     primary_metric = "task-clock"
     metrics = (
         *PROCESS_TIMES,
         *CPU_EVENTS,
+        *HYBRID_METRICS,
         Metric(f"*{figures.IPC}*", better="more", over_ranks="mean"),
         Metric("duration_time", noise=HOST_TIME, over_ranks="max"),
     )

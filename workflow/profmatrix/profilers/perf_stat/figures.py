@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
 
+from profmatrix.profilers.common.hybrid import placement_warning
 from profmatrix.profilers.common.source import Source
+from profmatrix.profilers.perf_stat.hybrid import placement, whole_readings
 from profmatrix.profilers.perf_stat.parse import parse
 from profmatrix.profilers.perf_stat.readings import Block, Reading
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
@@ -68,11 +70,12 @@ def _metric(event: str) -> str:
 
 def _figures(block: Block) -> dict[str, _Figure]:
     parts: dict[str, dict[str, Reading]] = defaultdict(dict)
-    for reading in block.readings:
+    for reading in [*block.readings, *whole_readings(block)]:
         # An event that is in several groups is counted several times over: keep the first.
         parts[_metric(reading.event)].setdefault(reading.part, reading)
     figures = {metric: _total(list(readings.values())) for metric, readings in parts.items()}
-    return figures | _instructions_per_cycle(figures)
+    shares = {metric: _Figure("ratio", share) for metric, share in placement(block).items()}
+    return figures | _instructions_per_cycle(figures) | shares
 
 
 def _total(readings: list[Reading]) -> _Figure:
@@ -91,8 +94,7 @@ def _total(readings: list[Reading]) -> _Figure:
 def _instructions_per_cycle(figures: dict[str, _Figure]) -> dict[str, _Figure]:
     """One for each kind of core, and one for the whole run."""
     derived: dict[str, _Figure] = {}
-    all_instructions = all_cycles = 0.0
-    for metric, instructions in figures.items():
+    for metric, instructions in sorted(figures.items(), key=lambda item: "/" in item[0]):
         name = _INSTRUCTIONS.fullmatch(metric)
         if name is None:
             continue
@@ -106,12 +108,7 @@ def _instructions_per_cycle(figures: dict[str, _Figure]) -> dict[str, _Figure]:
         ratio = instructions.value / cycles.value
         if name["core"]:
             derived[f"{name['core']}{IPC}/"] = _Figure("ratio", ratio)
-            # Each kind's counts are scaled up to the whole run, so their plain sum is too large.
-            cycles_here = cycles.value * (cycles.running_share or 1)
-            all_cycles += cycles_here
-            all_instructions += cycles_here * ratio
-            derived[IPC] = _Figure("ratio", all_instructions / all_cycles)
-        elif IPC not in derived or derived[IPC].value is None:
+        if IPC not in derived or derived[IPC].value is None:
             derived[IPC] = _Figure("ratio", ratio)
     return derived
 
@@ -148,6 +145,7 @@ def _notes(blocks: list[Block], rounds: list[dict[str, _Figure]]) -> Iterator[Ba
             "note",
             f"estimates, scaled up from part of the run (see running_share): {', '.join(scaled)}",
         )
+    yield from placement_warning(placement(blocks[-1]) if blocks else {})
     if any(metric.endswith((":u", "/u")) for figures in rounds for metric in figures):
         yield finding(
             "note",
