@@ -15,6 +15,7 @@ READERS = {
     "rocprof": "rocprof_legacy:RocprofLegacy",
     "nsys": "nsys:Nsys",
     "speedscope": "speedscope:Speedscope",
+    "cpuprofile": "cpuprofile:CpuProfile",
     "chrome-trace": "chrome_trace:ChromeTrace",
     "atp": "atp:Atp",
     "opencl": "opencl:OpenCL",
@@ -31,6 +32,8 @@ READERS = {
     "ltrace": "ltrace:Ltrace",
     "time": "time:Time",
     "warplog": "warplog:WarpLog",
+    "pprof": "pprof:Pprof",
+    "folded": "folded:Folded",
 }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ from profmatrix.profilers.common.documents import Amount, Position, whole_json
 from profmatrix.profilers.common.frames import Frame, frame_of_symbol, script_path
 from profmatrix.profilers.common.metrics import PROFILE_TIME
 from profmatrix.profilers.common.source import Source
-from profmatrix.profilers.common.stacks import NS_IN, Stack, StackProfile
+from profmatrix.profilers.common.stacks import FRACTIONS, LEAST_PERIOD, NS_IN, Stack, StackProfile
 from profmatrix.store.batches import finding
 
 # dotnet-trace ends each stack in one of these, and puts threads and processes at the root.
@@ -22,7 +22,6 @@ _DOTNET_STATES = frozenset({"CPU_TIME", "UNMANAGED_CODE_TIME"})
 _DOTNET_ROOTS = ("Process64 ", "Process32 ", "(Non-Activities)", "Threads", "Thread (")
 # These say which line was running; others where the function begins.
 _RUNNING_LINE_EXPORTERS = ("py-spy", "rbspy", "austin")
-_LEAST_PERIOD = 10_000
 
 Weighed = tuple[Stack, float, int | None]  # with its number of samples
 
@@ -118,7 +117,7 @@ def _metric(part: _Profile) -> tuple[str, str, int]:
         return "bytes", "bytes", 1
     if all(weight.is_integer() for weight in [*part.weights, *(one.at for one in part.events)]):
         return "samples", "count", 1
-    return "weight_millionths", "count", 10**6
+    return FRACTIONS
 
 
 def _sampled(profile: StackProfile, part: _Profile, place: str) -> Iterator[Weighed]:
@@ -128,7 +127,7 @@ def _sampled(profile: StackProfile, part: _Profile, place: str) -> Iterator[Weig
     if min(part.weights, default=0) < 0:
         raise InputError("a weight is negative", profile.path, place)
     # Where equal samples were merged before the file was written, their number is lost.
-    is_count = _metric(part)[0] == "samples" and min(part.weights, default=0) < _LEAST_PERIOD
+    is_count = _metric(part)[0] == "samples" and min(part.weights, default=0) < LEAST_PERIOD
     is_regular = part.unit in NS_IN and _are_single(part.weights)
     for (stack, weight), count in Counter(zip(part.samples, part.weights, strict=True)).items():
         samples = int(weight) * count if is_count else count if is_regular else None
@@ -140,36 +139,27 @@ def _are_single(weights: list[float]) -> bool:
 
 
 def _evented(profile: StackProfile, part: _Profile, place: str) -> Iterator[Weighed]:
-    nodes: dict[tuple[int, int], int] = {}  # by parent and frame; node 0 is above the roots
-    links, depths, weights = [(0, 0)], [0], [0.0]
-    node, last = 0, part.events[0].at if part.events else 0.0
+    nodes: dict[tuple[int | None, int], int] = {}  # by parent and frame
+    weights: dict[int, float] = defaultdict(float)
+    opened: list[tuple[int, int]] = []  # node and frame
+    last = part.events[0].at if part.events else 0.0
     for number, event in enumerate(part.events):
+        node, innermost = opened[-1] if opened else (None, None)
         if event.at < last:
-            raise InputError(
-                "it is earlier than the event before", profile.path, f"{place}.events.{number}"
-            )
-        weights[node] += event.at - last
+            cause = "it is earlier than the event before it"
+            raise InputError(cause, profile.path, f"{place}.events.{number}")
+        if node is not None and event.at > last:
+            weights[node] += event.at - last
         last = event.at
         if event.type == "O":
-            link = node, event.frame
-            node = nodes.setdefault(link, len(links))
-            if node == len(links):
-                links.append(link)
-                depths.append(depths[link[0]] + 1)
-                weights.append(0.0)
-        elif node and links[node][1] == event.frame:
-            node = links[node][0]
+            opened.append((nodes.setdefault((node, event.frame), len(nodes)), event.frame))
+        elif event.frame == innermost:
+            opened.pop()
         else:
             cause = "it closes a frame that is not the innermost open one"
             raise InputError(cause, profile.path, f"{place}.events.{number}")
-    if node:
-        message = f"{profile.path.name}: {place} ends with {depths[node]} frames still open"
+    if opened:
+        message = f"{profile.path.name}: {place} ends with {len(opened)} frames still open"
         profile.notes.append(finding("truncated", message))
-    weighed = [node for node in range(1, len(links)) if weights[node]]
-    profile.check_size(sum(depths[node] for node in weighed))
-    for leaf in weighed:
-        stack, node = [], leaf
-        while node:
-            node, frame = links[node]
-            stack.append(frame)
-        yield tuple(reversed(stack)), weights[leaf], None
+    for leaf, stack in profile.unfolded(dict(enumerate(nodes)), weights):
+        yield stack, weights[leaf], None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
@@ -20,7 +20,10 @@ Stack = tuple[int, ...]  # the ids of its frames, root first
 Key = tuple[str | None, Stack]  # with its thread
 
 MOST_FRAMES = 30_000_000
-FEW_SAMPLES = 100
+_FEW_SAMPLES = 100
+# Where no weight is smaller, they are periods or times, and no numbers of samples.
+LEAST_PERIOD = 10_000
+FRACTIONS = "weight_millionths", "count", 10**6  # metric, unit and scale, as costs are whole
 _STACKS_PER_BATCH = 4096
 NS_IN = {
     "nanoseconds": 1,
@@ -57,6 +60,22 @@ class StackProfile:
         if self._size + frames > MOST_FRAMES:
             cause = f"its distinct stacks hold more than {MOST_FRAMES:,} frames"
             raise InputError(cause, self.path, hint="Record less, or limit the stacks' depth.")
+
+    def unfolded(
+        self, links: Mapping[int, tuple[int | None, int]], leaves: Collection[int]
+    ) -> Iterator[tuple[int, Stack]]:
+        """The stacks of a tree's `leaves`. `links` has nodes' parents and frames, parents first."""
+        depths: dict[int | None, int] = {None: 0}
+        for node, (parent, _) in links.items():
+            depths[node] = depths[parent] + 1
+        self.check_size(sum(depths[leaf] for leaf in leaves))
+        for leaf in leaves:
+            stack: list[int] = []
+            above: int | None = leaf
+            while above is not None:
+                above, frame = links[above]
+                stack.append(frame)
+            yield leaf, tuple(reversed(stack))
 
     def add(
         self,
@@ -178,7 +197,7 @@ class _Sums:
     def warnings(self) -> Iterator[Batch]:
         columns = self.names.to_pylist(), self.modules.to_pylist(), self.own.tolist()
         yield from unnamed_warning(zip(*columns, strict=True))
-        if self.is_sampled and (count := int(self.samples.sum())) < FEW_SAMPLES:
+        if self.is_sampled and (count := int(self.samples.sum())) < _FEW_SAMPLES:
             yield finding("note", f"only {count} samples, so the shares are rough", count=count)
 
     def _costs(self) -> Batch:
