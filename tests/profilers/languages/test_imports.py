@@ -109,6 +109,7 @@ def test_folded_stacks_add_up_and_recursion_counts_once(read):
     ("text", "metric", "costs"),
     [
         ("a;b 0.25\na;c 1,5\n", "weight_millionths", {"b": 250_000, "c": 1_500_000}),
+        ("a;b 3\n 4\n", "samples", {"b": 3, "[unknown]": 4}),
         ("a;b 3 5\na;c 4 0\n", "samples", {"b": 5}),
         ("a;worker 3 5\na;c 4\n", "samples", {"worker 3": 5, "c": 4}),
         ("a;f (x/m.py:3) 1\na;f (x/m.py:4) 2\na;f (x/m.py) 4", "samples", {"f (m.py)": 7}),

@@ -104,7 +104,7 @@ class StackProfile:
         primary = self.primary if self.primary in self._metrics else next(iter(self._metrics), None)
         yield RunFacts(primary_metric=primary)
         if not any(weights.values for weights in self._metrics.values()):
-            yield finding("warning", "the profile holds no samples: the program hardly ran")
+            yield finding("warning", "the profile holds no samples")
             return
         named = functions_of(self._ids)
         firsts: dict[tuple[str, str | None], Function] = {}

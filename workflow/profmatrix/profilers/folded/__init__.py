@@ -10,7 +10,8 @@ from profmatrix.profilers.common.metrics import PROFILE_TIME
 from profmatrix.profilers.common.source import HEAD_BYTES, Source
 from profmatrix.store.batches import Batch, RunFacts
 
-_ENDS_IN_WEIGHT = re.compile(r"\S\s+-?\d[\d.,e+-]*$")
+_ENDS_IN_WEIGHT = re.compile(r"(^|\s)-?\d[\d.,e+-]*$")
+_JOINED_FRAMES = re.compile(r"\S;\S")
 _SUFFIXES = (".folded", ".collapsed")
 
 
@@ -28,7 +29,7 @@ class Folded(Reader):
         if source.name.lower().endswith(_SUFFIXES):
             return bool(lines)
         enough = len(lines) / 2 if source.named else len(lines)
-        return len(stacks) >= enough and any(";" in line for line in stacks)
+        return len(stacks) >= enough and any(map(_JOINED_FRAMES.search, stacks))
 
     def read(self, sources: Sequence[Source]) -> Iterator[Batch | RunFacts]:
         from profmatrix.profilers.common.stacks import StackProfile

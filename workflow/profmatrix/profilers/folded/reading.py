@@ -46,6 +46,8 @@ class _File:
         frames = 0
         for number, line in self._lines():
             *text, last = line.rsplit(None, 1)
+            if not text and line[0] == " ":
+                text = [""]  # py-spy's sample of a thread without frames
             try:
                 if not text:
                     raise ValueError("it is not a stack, a space and a weight")
@@ -115,7 +117,7 @@ def _two_columns(sums: dict[str, Weight]) -> dict[str, dict[str, Weight]] | None
     before: dict[str, Weight] = {}
     after: dict[str, Weight] = {}
     for text, weight in sums.items():
-        *stack, first = text.rsplit(None, 1)
+        *stack, first = text.rsplit(None, 1) or [""]
         if not (stack and first.isascii() and first.isdigit() and len(first) < 20):
             return None
         before[stack[0]] = before.get(stack[0], 0) + int(first)

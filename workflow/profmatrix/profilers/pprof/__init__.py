@@ -16,14 +16,13 @@ _START = re.compile(
     rb"(?:[\x38\x40\x48\x50\x60\x70]%s|\x5a%s)*\x0a%s[\x0a\x12\x1a\x22\x2a\x32\x48\x50\x5a\x60\x70]"
     % (_NUMBER, _VALUE_TYPE, _VALUE_TYPE)
 )
-_SUFFIXES = (".pprof", ".pb")
 
 
 class Pprof(Reader):
     title = "pprof (Go and others)"
 
     def recognises(self, source: Source) -> bool:
-        is_called_so = source.named and source.name.lower().endswith(_SUFFIXES)
+        is_called_so = source.named and source.name.lower().endswith(".pprof")
         return bool(_START.match(source.head) or (is_called_so and source.head))
 
     def read(self, sources: Sequence[Source]) -> Iterator[Batch | RunFacts]:
