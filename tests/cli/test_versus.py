@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from profmatrix.campaign.commands import needs_shell
+from profmatrix.campaign.single import command_side
 from profmatrix.cli.versus import command
 from profmatrix.errors import InputError
 from profmatrix.measure.execution import Executor
@@ -126,3 +127,18 @@ def test_what_a_shell_would_expand_needs_one(text):
 )
 def test_quoted_syntax_needs_no_shell(text):
     assert not needs_shell(text)
+
+
+@pytest.mark.parametrize(
+    ("argv", "advice"),
+    [
+        (["sort -n data"], "Leave out its quotes: -- sort -n data"),
+        (["./a " + "b" * 300, "c d"], "b 'c d'"),
+        (["sort data | uniq"], "-- sh -c 'sort data | uniq'"),
+    ],
+)
+def test_a_whole_command_as_one_word_gets_advice(argv, advice):
+    with pytest.raises(InputError) as refusal:
+        command_side(argv, None)
+
+    assert refusal.value.hint.endswith(advice)

@@ -34,7 +34,7 @@ def how_to_name(argv: Sequence[str]) -> str | None:
     """Advice for a command whose first word is no executable."""
     if os.access(argv[0], os.X_OK) and Path(argv[0]).is_file():
         return f"Write ./{argv[0]}."
-    if len(argv[0].split()) < 2 or os.path.exists(argv[0]):  # noqa: PTH110
+    if len(argv[0].split()) < 2 or os.path.lexists(argv[0]):
         return None
     whole = " ".join([argv[0], *map(shlex.quote, argv[1:])])
     if needs_shell(argv[0]):

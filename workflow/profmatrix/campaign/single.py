@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from profmatrix.campaign.commands import how_to_name
 from profmatrix.errors import InputError
 from profmatrix.measure.convert import convert_run
 from profmatrix.measure.digests import Digests
@@ -21,9 +22,8 @@ from profmatrix.store.runs import Run
 def command_side(argv: Sequence[str], stdin: Path | None) -> Side:
     executable = shutil.which(argv[0])
     if executable is None:
-        cause = "not an executable file" if Path(argv[0]).exists() else "no such executable"
-        here = os.access(argv[0], os.X_OK) and Path(argv[0]).is_file()
-        raise InputError(cause, argv[0], hint=f"Write ./{argv[0]}." if here else None)
+        cause = "not an executable file" if os.path.lexists(argv[0]) else "no such executable"
+        raise InputError(cause, argv[0], hint=how_to_name(argv))
     hashes = {argv[0]: Digests().of(executable)} if os.access(executable, os.R_OK) else {}
     source = str(stdin.absolute()) if stdin else None
     return Side(list(argv), str(Path.cwd()), stdin=source, hashes=hashes)

@@ -88,6 +88,11 @@ def command(
     from profmatrix.store.locks import writing
     from profmatrix.store.runs import failure_output
 
+    if " " in name and not (argv or pid):
+        raise InputError(
+            "a name comes first, then the command without quotes",
+            hint=f"profmatrix run NAME -- {name}",
+        )
     checked_name(name)
     if bool(argv) == (pid is not None):
         raise click.UsageError("Give either a command or --pid.")
