@@ -109,6 +109,14 @@ def test_input_is_typed_into_the_terminal_and_long_output_is_kept(lone, program)
     assert printed(lone) == f"xterm\n{text}".encode()
 
 
+def test_a_line_editor_sees_the_end_of_its_input(lone):
+    lone.write("typed", "echo $((6 * 7))\n")
+    keys = {"terminal": True, "stdin": "typed", "expect": "42", "timeout": 60}
+    lone.add_program("p", "bash --norc +o history", env={"HISTFILE": ""}, **keys)
+
+    assert endings(lone) == {"p": ("ok", 0)}
+
+
 def test_a_timeout_ends_all_that_runs_on_a_terminal(lone):
     lone.add_program("p", ["sh", "-c", "sleep 600 & yes"], terminal=True, timeout=0.2)
 

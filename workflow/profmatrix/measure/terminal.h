@@ -8,6 +8,7 @@ static struct terminal {
     int ours, programs, input, output; /* -1 where closed */
     char typed[4096], last;
     size_t length, sent;
+    int has_typed_raw;
 } terminal = {-1, -1, -1, -1};
 
 /* Takes the next piece of the input. The key ends an unfinished line first, and then the file. */
@@ -28,6 +29,7 @@ static void read_input(void) {
 static int open_terminal(const char *input, const char *output) {
     struct termios modes;
     terminal.last = '\n';
+    terminal.has_typed_raw = 0;
     if ((terminal.input = open(input, O_RDONLY | O_CLOEXEC)) < 0 ||
         (terminal.output = open(output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)) < 0 ||
         (terminal.ours = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)) < 0 ||
@@ -55,6 +57,14 @@ static struct pollfd terminal_events(void) {
     return (struct pollfd){terminal.ours, POLLIN | (terminal.length ? POLLOUT : 0), 0};
 }
 
+/* A key that was typed before a line editor went raw reaches it as a NUL, so it is typed again. */
+static void end_input_again(void) {
+    struct termios modes;
+    if (terminal.length || terminal.has_typed_raw || tcgetattr(terminal.programs, &modes) < 0) return;
+    terminal.typed[0] = CEOF;
+    terminal.length = terminal.has_typed_raw = !(modes.c_lflag & ICANON);
+}
+
 /* Says whether the program had shown something. */
 static int serve_terminal(void) {
     static char shown[1 << 16];
@@ -63,6 +73,7 @@ static int serve_terminal(void) {
         if (sent > 0 && (terminal.sent += sent) == terminal.length) read_input();
     }
     ssize_t got = read(terminal.ours, shown, sizeof shown);
+    if (got > 0) end_input_again();
     return got > 0 && write(terminal.output, shown, got) > 0;
 }
 
