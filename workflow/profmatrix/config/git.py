@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 
 from profmatrix.config.model import Commit
-from profmatrix.errors import InputError
+from profmatrix.errors import InputError, choices
 
 MOST_COMMITS = 1000
+_CI_CLONES = "In CI, check out the whole history: for actions/checkout, fetch-depth: 0."
 # A hook's or an alias's view of another repository must not leak in.
 _FOREIGN_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
@@ -33,12 +36,57 @@ def git(repository: Path, *args: str) -> str:
 
 
 def commit_id(repository: Path, rev: str) -> str:
+    """`A...B` is their merge base."""
     git(repository, "rev-parse", "--git-dir")
+    if "..." in rev and not rev.startswith(":/"):
+        return _merge_base(repository, *(end or "HEAD" for end in rev.split("...", 1)))
     try:
         return git(repository, "rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}")
     except InputError:
-        hint = f"In a shallow or CI clone, fetch it first; it may be called origin/{rev}."
-        raise InputError(f"{repository} has no commit {rev!r}", hint=hint) from None
+        raise InputError(
+            f"{repository} has no commit {rev!r}", hint=_where_it_may_be(repository, rev)
+        ) from None
+
+
+def _where_it_may_be(repository: Path, rev: str) -> str:
+    if ".." in rev:
+        return "A...B, with three dots, is their merge base; a range goes under `revs`."
+    remotes = git(repository, "remote").split()
+    name = re.split(r"[~^]", rev)[0]
+    refs = git(repository, "for-each-ref", "--format=%(refname:short)").split()
+    remote = next((each for each in remotes if name.startswith(f"{each}/")), None)
+    branch = name.removeprefix(f"{remote}/")
+    if name not in ("HEAD", *refs):
+        for other in (*(f"{each}/{branch}" for each in remotes), branch, branch.split("/", 1)[-1]):
+            if other in refs:
+                return f"Did you mean {other}{rev.removeprefix(name)}?"
+        if remote:
+            return f"Fetch it first: git fetch {remote} {branch}:refs/remotes/{name}. {_CI_CLONES}"
+    if git(repository, "rev-parse", "--is-shallow-repository") == "true":
+        return f"This clone is shallow. {_CI_CLONES}"
+    return choices(name, refs[:20]) or "Nothing has been committed there yet."
+
+
+def _merge_base(repository: Path, first: str, second: str) -> str:
+    ends = commit_id(repository, first), commit_id(repository, second)
+    try:
+        return git(repository, "merge-base", *ends)
+    except InputError:
+        hint = f"A shallow clone may lack it. {_CI_CLONES}"
+        raise InputError(f"{first} and {second} have no common ancestor", hint=hint) from None
+
+
+def uncommitted_files(repository: Path, commits: Collection[str]) -> list[Path]:
+    """Tracked files in this folder that differ from HEAD, if that is one of `commits`."""
+    try:
+        if commit_id(repository, "HEAD") not in commits:
+            return []
+        top = Path(git(repository, "rev-parse", "--show-toplevel"))
+        options = ("--porcelain", "-z", "--no-renames", "--untracked-files=no")
+        listed = git(repository, "--no-optional-locks", "status", *options, "--", ".")
+    except InputError:  # it is bare
+        return []
+    return [top / entry[3:] for entry in listed.split("\0") if entry]
 
 
 def resolve(repository: Path, rev: str) -> Commit:
