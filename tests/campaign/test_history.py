@@ -1,14 +1,18 @@
 """history and bisect, on a repository with one slow commit and one that does not build."""
 
 import math
+import random
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from profmatrix.campaign.bisection import narrow
+from profmatrix.campaign.neighbours import is_step_suspected
+from profmatrix.store.folder import ResultsFolder
+from profmatrix.store.runs import Run, new_run_id
 from projects import commit, new_repository
-from support import require_profiler
+from support import require_profiler, store_run
 
 SOURCE = """
 #include <unistd.h>
@@ -81,3 +85,66 @@ def test_narrowing_always_brackets_the_first_bad_commit(data, count):
     assert good < first_bad <= bad
     assert set(skipped) <= broken
     assert len(tried) <= math.ceil(math.log2(count)) + len(broken)
+
+
+@pytest.fixture
+def naps(project):
+    """Commits that sleep for so many milliseconds; None does not build."""
+
+    def make(*lengths):
+        repository = new_repository(project.folder / "repo")
+        scripts = (f"#!/bin/sh\nsleep {(ms or 0) / 1000} # {n}\n" for n, ms in enumerate(lengths))
+        ids = [
+            commit(repository, "Step", app_sh=script, check_sh=f"exit {int(ms is None)}")
+            for ms, script in zip(lengths, scripts, strict=True)
+        ]
+        command = "sh check.sh; install app.sh {out}/app"
+        project.config["builds"] = {"c": {"git": "repo", "revs": f"{ids[0]}..", "command": command}}
+        project.add_program("app", "{build}/app", repeats=14, threshold=0.3)
+        return ids
+
+    return make
+
+
+def test_neighbours_are_timed_at_a_step_and_a_broken_commit_widens_it(project, naps):
+    ids = naps(1, 120, None, 40)
+
+    project.campaign(status=1)
+
+    rows = project.cli.json("history", "app")
+    assert [(row["step"], row["range"], row["skipped"]) for row in rows] == [
+        (None, None, None),
+        ("slower", None, None),
+        ("faster", f"{ids[1][:10]}..{ids[3][:10]}", ids[2]),
+    ]
+    (pair,) = project.cli.sql("FROM neighbours")
+    assert (pair["baseline_build"][2:], pair["candidate_build"][2:]) == (ids[1][:10], ids[3][:10])
+    baselines = project.cli.sql("SELECT DISTINCT baseline_build AS build FROM comparisons")
+    assert baselines == [{"build": f"c-{ids[0][:10]}"}]
+    runs = set(project.cli.results.glob("runs/*"))
+    project.measure()
+    assert set(project.cli.results.glob("runs/*")) == runs
+
+
+def test_neighbours_that_are_level_are_not_timed(project):
+    def level(ratio):
+        runs = [Run(new_run_id(), "time", primary_metric="wall_ns") for _ in "ab"]
+        for run, value in zip(runs, (1e8, ratio * 1e8), strict=True):
+            times = (value * (1 + random.Random(f"{value}{n}").random() / 200) for n in range(10))
+            rows = [{"round": n, "metric": "wall_ns", "value": t} for n, t in enumerate(times)]
+            store_run(folder, run, {"measurements": rows})
+        return [run.run_id for run in runs]
+
+    folder = ResultsFolder.create(project.cli.results)
+
+    assert not is_step_suspected(folder, level(2) + level(2.001), 0.02)
+    assert is_step_suspected(folder, level(2) + level(1.9), 0.02)
+
+
+def test_bisect_finds_a_speed_up(project, naps):
+    ids = naps(60, 60, 1, 1)
+    project.save()
+
+    (found,) = project.cli.json("bisect", "app", ids[0], "main")
+
+    assert (found["commit"], found["verdict"]) == (ids[2], "improved")

@@ -12,7 +12,7 @@ from profmatrix.measure.task import Task
 from profmatrix.stats import ranks
 from profmatrix.stats.apart import apart_estimate
 from profmatrix.stats.paired import fewest_rounds, paired_estimate, smallest_change
-from profmatrix.stats.stopping import alpha_at_stop, alpha_for, is_settled
+from profmatrix.stats.stopping import alpha_at_stop, alpha_for, alpha_of_attempt, is_look
 from profmatrix.stats.student import t_quantile
 from profmatrix.store.metrics import Metric
 
@@ -48,7 +48,8 @@ def interleave(rng, machine, rounds, ratio=1.0):
 def until_settled(baseline, candidate, threshold, alpha):
     stopping, rounds = "budget", len(baseline)
     for count in range(1, len(baseline) + 1):
-        if is_settled(baseline[:count], candidate[:count], threshold, alpha):
+        sides, share = (baseline[:count], candidate[:count]), alpha_at_stop(alpha, count, "settled")
+        if is_look(count) and paired_estimate(*sides, share).verdict(threshold) != "inconclusive":
             stopping, rounds = "settled", count
             break
     alpha = alpha_at_stop(alpha, rounds, stopping)
@@ -118,6 +119,10 @@ def test_looking_after_every_round_keeps_the_false_alarm_rate(machine):
     rng = np.random.default_rng(4)
     outcomes = [until_settled(*interleave(rng, machine, 100), 0, 0.05) for _ in range(300)]
     assert sum(estimate.verdict(0) in ALARMS for estimate, _ in outcomes) <= 0.05 * 300
+
+
+def test_all_later_attempts_together_get_half_of_alpha():
+    assert 0.49 < sum(alpha_of_attempt(1, attempt) for attempt in range(2, 1000)) < 0.5
 
 
 def test_drift_fools_back_to_back_timing_but_not_interleaved_rounds():

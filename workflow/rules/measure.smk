@@ -2,6 +2,7 @@
 rule measure:
     input:
         rules.plan.output,
+        PIPELINE.awaited_batches,
     output:
         f"{WORK}/measured/{{batch}}.json",
     log:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from profmatrix.analysis.compare.evidence import load_pairs
+from profmatrix.analysis.compare.figures import figure_comparisons
 from profmatrix.analysis.queries import query
 from profmatrix.store.database import Database, Row
 
@@ -14,6 +17,9 @@ _RUN_VERSIONS = """WITH run_versions AS (
     SELECT run_id, list_aggr(hashes ->> ['code', 'inputs', 'settings'], 'string_agg') AS version
     FROM runs WHERE status = 'ok' AND run_key IS NOT NULL AND (hashes ->> 'code') IS NOT NULL
 )"""
+
+_COMMITS = """SELECT commit, any_value(commit_order) AS commit_order, list(record_id) AS record_ids
+    FROM builds WHERE commit IS NOT NULL GROUP BY commit ORDER BY 2"""
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ def history(database: Database, program: str | None = None) -> list[Row]:
 
     `ratio` is to the first build of the row's `series`: the builds that chains of pairs join.
     `step` is `slower` or `faster` where the whole interval from the build before is past the
-    threshold.
+    threshold. Where commits between the two were `skipped`, it lies somewhere in `range`.
     """
 
     def rows_of(name: str) -> list[Row]:
@@ -46,13 +52,37 @@ def history(database: Database, program: str | None = None) -> list[Row]:
 
     points = rows_of("history_points")
     links: dict[tuple[str, str], _Links] = defaultdict(lambda: defaultdict(dict))
-    for row in rows_of("history_ratios") if points else ():
+    ratios = rows_of("history_ratios") if points else []
+    for row in [*ratios, *_judged(database, rows_of("history_neighbours") if points else [])]:
         ratio = _Ratio(row["ratio"], row["ci_low"] or 0.0, row["ci_high"] or math.inf)
         of_cell = links[row["program"], row["params"]]
         of_cell[row["baseline"]][row["candidate"]] = ratio
         of_cell[row["candidate"]].setdefault(row["baseline"], ratio.inverse())
     cells = itertools.groupby(points, lambda point: (point["program"], point["params"]))
-    return [row for cell, group in cells for row in _line(_in_order(list(group)), links[cell])]
+    commits = database.rows(_COMMITS) if points else []
+    return [
+        row for cell, group in cells for row in _line(_in_order(list(group)), links[cell], commits)
+    ]
+
+
+def _judged(database: Database, entries: list[Row]) -> Iterator[Row]:
+    """The neighbours' wall times, as rows like those of sql/history_ratios.sql."""
+    for entry, pair in zip(entries, load_pairs(database, entries) if entries else (), strict=True):
+        for found in figure_comparisons(pair, pair)[:1] if pair.is_ok else ():
+            if found.ratio and found.paired:
+                yield entry | {key: getattr(found, key) for key in ("ratio", "ci_low", "ci_high")}
+
+
+def _passed_over(before: Row, point: Row, commits: list[Row]) -> list[str]:
+    """The commits between two points that a campaign had, and that did not build or run."""
+    if not (before["commit"] and point["commit"]):
+        return []
+    first, last = before["commit_order"], point["commit_order"]
+    return [
+        each["commit"]
+        for each in commits
+        if first < each["commit_order"] < last and point["record_id"] in each["record_ids"]
+    ]
 
 
 def _in_order(points: list[Row]) -> list[Row]:
@@ -78,7 +108,7 @@ def _reachable(start: str, links: _Links, goal: str | None = None) -> dict[str, 
     return found
 
 
-def _line(points: list[Row], links: _Links) -> list[Row]:
+def _line(points: list[Row], links: _Links, commits: list[Row]) -> list[Row]:
     levels: dict[str, tuple[int, _Ratio]] = {}
     members: list[list[Row]] = []
     for point in points:
@@ -94,7 +124,10 @@ def _line(points: list[Row], links: _Links) -> list[Row]:
             version, margin = point["version"], 1 + point["threshold"]
             level = levels[version][1]
             change = _reachable(before["version"], links, version)[version]
-            step = "slower" if change.low > margin else None
+            step = (
+                "slower" if change.low > margin else "faster" if change.high < 1 / margin else None
+            )
+            skipped = _passed_over(before, point, commits) if step else []
             shown = ("program", "params", "build", "commit", "subject", "created_at", "value")
             rows.append(
                 {
@@ -104,7 +137,12 @@ def _line(points: list[Row], links: _Links) -> list[Row]:
                     "ratio": level.value,
                     "ci_low": level.low or None,
                     "ci_high": level.high if math.isfinite(level.high) else None,
-                    "step": "faster" if change.high < 1 / margin else step,
+                    "step": step,
+                    "step_ratio": None if before is point else change.value,
+                    "range": f"{before['commit'][:10]}..{point['commit'][:10]}"
+                    if skipped
+                    else None,
+                    "skipped": " ".join(skipped) or None,
                 }
             )
     return rows

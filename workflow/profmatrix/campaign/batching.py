@@ -19,17 +19,19 @@ _MEGABYTES = {"": 1, "m": 1, "g": 1024, "t": 1024**2}
 
 
 def make_batches(request: Request, pending: Sequence[Pending]) -> list[dict[str, Any]]:
-    """Each has `tasks`, `alone` (nothing else of ours may run beside it) and `resources`."""
-    groups: dict[tuple[bool, str], list[Pending]] = defaultdict(list)
+    """Each has `tasks`, `alone` (nothing else of ours may run beside it), `resources`, and
+    `waits` (for all batches that do not)."""
+    groups: dict[tuple[bool, bool, str], list[Pending]] = defaultdict(list)
     for each in pending:
         program = request.campaign.programs[each.cell.program]
         profiler = known_profiler(each.task.profiler)
         shares_something = program.outputs or program.prepare or program.gpu or program.launcher
         alone = bool(profiler.needs_quiet or profiler.uses_gpu or shares_something)
-        groups[alone, program.resources.model_dump_json() if request.cluster else ""].append(each)
+        asked = program.resources.model_dump_json() if request.cluster else ""
+        groups[alone, bool(each.task.after), asked].append(each)
 
     batches = []
-    for (alone, _), members in groups.items():
+    for (alone, waits, _), members in groups.items():
         most = _CLUSTER_JOBS if request.cluster else _local_jobs(alone, request.cores)
         count = min(len(members), most)
         for part in (members[number::count] for number in range(count)):
@@ -39,6 +41,7 @@ def make_batches(request: Request, pending: Sequence[Pending]) -> list[dict[str,
                 {
                     "tasks": [each.task.to_json() for each in part],
                     "alone": alone,
+                    "waits": waits,
                     "resources": _slurm_resources(resources, runs, alone)
                     if request.cluster
                     else {},

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from profmatrix.builds.builder import Builder, Built
+from profmatrix.campaign.attempts import next_attempt
 from profmatrix.campaign.measuring import baseline_slot
+from profmatrix.campaign.neighbours import is_step_suspected, neighbours
 from profmatrix.campaign.request import Request
 from profmatrix.config.model import Campaign, Cell
 from profmatrix.config.options import known_profiler
@@ -43,6 +45,7 @@ class Plan:
 
     cells: list[CellEntry] = field(default_factory=list)
     pairs: list[PairEntry] = field(default_factory=list)
+    neighbours: list[PairEntry] = field(default_factory=list)  # a slot may stay empty
     pending: list[Pending] = field(default_factory=list)
     to_convert: list[str] = field(default_factory=list)
 
@@ -104,12 +107,24 @@ def _task(
         repeats=program.repeats if profiler.in_rounds else None,
         budget=program.budget if profiler.in_rounds else None,
         timeout=program.timeout,
-        threshold=campaign.threshold if program.threshold is None else program.threshold,
-        metrics={name: {"regex": m.regex, "unit": m.unit} for name, m in metrics.items()},
+        threshold=campaign.threshold_of(cell.program),
+        gate=_gate(campaign, cell.program, profiler),
+        metrics={name: each.model_dump() for name, each in metrics.items()},
         same_output=program.same_output,
         pairing=(profiler.keeps_launcher_figures and program.pairing) or INTERLEAVED,
         gpu=program.gpu,
     )
+
+
+def _gate(campaign: Campaign, program: str, profiler: Profiler) -> dict[str, float]:
+    """Where nothing else would gate, the profiler's main figure does."""
+    if not profiler.in_rounds:
+        return {}
+    gate, optional = campaign.gate_of(program), campaign.programs[program].gate_optional
+    others = map(known_profiler, campaign.profilers_of(program))
+    if gate.keys() - optional or (not gate and any(each.gates_in_rounds for each in others)):
+        return gate
+    return {profiler.primary_metric or "": campaign.threshold_of(program)}
 
 
 class _Planner:
@@ -119,9 +134,11 @@ class _Planner:
         self._matcher = matcher
         self._plan = Plan()
         self._seen: dict[tuple[str | None, ...], dict[str, tuple[str, str]]] = {}
+        self._steps: dict[tuple[str, ...], tuple[str, str] | None] = {}
 
     def add(self, cell: Cell, profiler: Profiler, options: dict, sides: dict[str, Side]) -> None:
         template = _task(self._campaign, cell, profiler, options, [])
+        template.gated = self._request.gate is not None and profiler.in_rounds
         method = self._method(cell, profiler, template)
         keyed = {}
         for build, side in sides.items():
@@ -130,7 +147,8 @@ class _Planner:
         baseline = self._campaign.baseline
         is_paired = profiler.in_rounds and baseline in sides and len(sides) > 1
         # Cells that come to the same command share their runs.
-        keys = tuple(side.key for side in keyed.values())
+        terms = f"{template.gate} {template.threshold}" if template.gated else None
+        keys = (terms, *(side.key for side in keyed.values()))
         found = self._seen.get(keys) or self._runs(cell, template, keyed, is_paired)
         self._seen[keys] = found
 
@@ -143,6 +161,37 @@ class _Planner:
             if build != baseline and baseline in run_of and build in run_of:
                 runs = found[build] if is_paired else (run_of[baseline], run_of[build])
                 self._plan.pairs.append(PairEntry(baseline, build, *where, *runs))
+        if profiler.keeps_launcher_figures:
+            for names in neighbours(self._campaign, [build for build in sides if build in run_of]):
+                levels = (*found[names[0]], *found[names[1]])
+                if levels not in self._steps:
+                    self._steps[levels] = self._step(cell, template, keyed, names, list(levels))
+                if step := self._steps[levels]:
+                    self._plan.neighbours.append(PairEntry(*names, *where, *step))
+
+    def _step(
+        self,
+        cell: Cell,
+        template: Task,
+        sides: dict[str, Side],
+        names: tuple[str, str],
+        levels: list[str],
+    ) -> tuple[str, str] | None:
+        """The runs or slots of two neighbours, unless it is known that they need none."""
+        request, first, second = self._request, sides[names[0]], sides[names[1]]
+        is_known = not {first.slot, second.slot} & set(levels)
+        if is_known and not is_step_suspected(request.folder, levels, template.threshold):
+            return None
+        is_included = request.includes(cell.program)
+        stored = None if request.remeasure and is_included else self._matcher.pair(first, second)
+        if stored:
+            return stored[0].run_id, stored[1].run_id
+        if not is_included:
+            return None
+        second = replace(second, slot=f"{second.slot} step")
+        task = replace(template, sides=[first, second], after=levels, gate={}, gated=False)
+        self._plan.pending.append(Pending(task, cell, list(names)))
+        return baseline_slot(second.slot), second.slot
 
     def _runs(
         self, cell: Cell, template: Task, sides: dict[str, Side], is_paired: bool
@@ -159,12 +208,15 @@ class _Planner:
         is_included = self._request.includes(cell.program)
         found: dict[str, tuple[str, str]] = {}
         missing: dict[str | None, list[str]] = {}
+        attempts: dict[str, int] = {}
         for build in candidates:
             side = sides[build]
             stored = self._still_skipped(template, baseline or side, side)
             if not (stored or (self._request.remeasure and is_included)):
                 stored = self._stored(baseline, side, [first for first, _ in found.values()])
-            if stored:
+            if stored and template.gated and is_included:
+                attempts[build] = next_attempt(self._request.folder, template, *stored) or 0
+            if stored and not attempts.get(build):
                 found[build] = stored[0].run_id, stored[1].run_id
             elif is_included:
                 found[build] = baseline_slot(side.slot), side.slot
@@ -174,6 +226,7 @@ class _Planner:
             builds = [name, *builds] if baseline else builds
             own = [sides[build] for build in builds]
             task = replace(template, sides=own[: 1 + is_paired], others=own[1 + is_paired :])
+            task.attempt = max(attempts.get(build) or 1 for build in builds)
             self._plan.pending.append(Pending(task, cell, builds))
         return found
 
@@ -195,10 +248,11 @@ class _Planner:
         """What the key takes from the profiler and the machine."""
         tool = located(profiler)
         resources = self._campaign.programs[cell.program].resources
+        metrics = {name: [each["regex"], each["unit"]] for name, each in task.metrics.items()}
         return [
             profiler.name,
             tool.version if isinstance(tool, Tool) else None,
-            [task.options, task.repeats, task.budget, task.metrics, task.pairing],
+            [task.options, task.repeats, task.budget, metrics, task.pairing],
             resources.model_dump(exclude={"runtime", "account"}, exclude_none=True)
             if self._request.cluster
             else cpu_model(),
@@ -221,7 +275,9 @@ class _Planner:
         shares: Counter[tuple[str, str, str]] = Counter()
         for pair in self._plan.pairs:
             if pair.baseline_run != pair.candidate_run:
-                gates = known_profiler(pair.profiler).gates_in_rounds
+                profiler = known_profiler(pair.profiler)
+                is_chosen = profiler.in_rounds and bool(self._campaign.programs[pair.program].gate)
+                gates = profiler.gates_in_rounds or is_chosen
                 shares[pair.candidate_build, pair.program, pair.params] += gates
         alpha = alpha_for(sum(max(count, 1) for count in shares.values()))
         for pending in self._plan.pending:

@@ -26,6 +26,10 @@ class Reasons:
     def of(self, pending: Pending) -> str:
         if self._request.remeasure:
             return "--remeasure"
+        if pending.task.after:
+            return "where a step is suspected between them"
+        if pending.task.attempt > 1:
+            return "last time: inconclusive"
         reasons = (
             f"new for {build}" if run is None else self._change(run, side)
             for build, side, run in self._with_earlier_runs(pending)

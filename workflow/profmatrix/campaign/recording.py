@@ -31,14 +31,18 @@ def draft_record(
     programs = [
         ProgramEntry(
             name,
-            campaign.threshold if program.threshold is None else program.threshold,
+            campaign.threshold_of(name),
             program.same_output,
             {key: each.model_dump(exclude={"regex"}) for key, each in program.metrics.items()},
+            campaign.gate_of(name) or None,
+            list(program.gate_optional),
         )
         for name, program in campaign.programs.items()
     ]
     if imported and IMPORTED_PROGRAM not in campaign.programs:
-        programs.append(ProgramEntry(IMPORTED_PROGRAM, campaign.threshold))
+        programs.append(
+            ProgramEntry(IMPORTED_PROGRAM, campaign.threshold, gate=campaign.gate or None)
+        )
     cells, pairs = list(plan.cells), list(plan.pairs)
     baseline_runs = imported.get(campaign.baseline, {})
     for name, runs in imported.items():
@@ -50,4 +54,13 @@ def draft_record(
                 pairs.append(
                     PairEntry(campaign.baseline, name, *where, baseline_runs[reader], run_id)
                 )
-    return Record("campaign", campaign.name, builds, programs, cells, pairs, campaign.baseline)
+    return Record(
+        "campaign",
+        campaign.name,
+        builds,
+        programs,
+        cells,
+        pairs,
+        campaign.baseline,
+        list(plan.neighbours),
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -20,6 +21,7 @@ class Request(BaseModel):
     rebuild: bool = False
     cluster: bool = False
     cores: int = 1
+    gate: Literal["lenient", "strict"] | None = None
 
     def model_post_init(self, _context: object) -> None:
         known = list(self.campaign.programs)

@@ -38,7 +38,9 @@ def measure_commands(
         for profiler in others if working else ():
             task = Task(profiler.name, [], threshold=timing.threshold, timeout=timing.timeout)
             if profiler.in_rounds:
-                task = replace(task, repeats=timing.repeats, budget=timing.budget)
+                task = replace(
+                    task, repeats=timing.repeats, budget=timing.budget, gated=timing.gated
+                )
             alone = [] if profiler.in_rounds else measure(task, first)
             for name in working:
                 names = [name] if alone else [first, name]

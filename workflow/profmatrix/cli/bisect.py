@@ -2,88 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from profmatrix.cli.common import default_config, format_option, note, open_results, results_option
+from profmatrix.cli.common import default_config, format_option, note, results_option
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:
+    from profmatrix.cli.bisect_trials import Times, Trials
     from profmatrix.store.database import Row
 
-_CULPRIT_FINDERS = ("callgrind", "perf-record")
-
-
-class _Trials:
-    """Small campaigns of two commits each, built as the config's first `git` build is."""
-
-    def __init__(self, config: Path, program: str, results: Path) -> None:
-        from profmatrix.campaign.request import Request
-        from profmatrix.config.loader import load_campaign
-
-        campaign = load_campaign(config)
-        self._request = Request(campaign=campaign, results=results.resolve(), only=[program])
-        recipes = [build for build in campaign.builds.values() if build.git]
-        if not recipes:
-            hint = 'Add one: main: {git: ., command: "make OUT={out}"}'
-            raise InputError("bisect needs a git build, to know how to build", config, hint=hint)
-        self._recipe = recipes[0]
-        self.repository = Path(self._recipe.git or "")
-        self._name = program
-        self._program = campaign.programs[program]
-
-    def keep_only(self, params: str) -> None:
-        values = {name: [value] for name, value in json.loads(params).items()}
-        self._program = self._program.model_copy(update={"params": values, "exclude": []})
-
-    def culprit_profilers(self) -> dict[str, dict]:
-        """The program's own, and one that knows functions unless those run only once."""
-        from profmatrix.config.options import known_profiler
-        from profmatrix.measure.session import located
-        from profmatrix.profilers.common.base import Tool
-
-        own = self._program.profilers or {}
-        if any(not (p := known_profiler(name)).in_rounds or p.uses_gpu for name in own):
-            return own
-        usable = [n for n in _CULPRIT_FINDERS if isinstance(located(known_profiler(n)), Tool)]
-        return {**own, **{name: {} for name in usable[:1]}}
-
-    def wall_times(self, good: str, other: str, profilers: dict | None = None) -> list[Row]:
-        """A row for each cell that got a verdict; InputError says why none did."""
-        from profmatrix.campaign.direct import run_directly
-        from profmatrix.config import git
-
-        builds = {
-            f"bisect-{commit[:10]}": self._recipe.model_copy(
-                update={"commit": git.resolve(self.repository, commit)}
-            )
-            for commit in (good, other)
-        }
-        program = self._program.model_copy(update={"profilers": {"time": {}, **(profilers or {})}})
-        settings = {"builds": builds, "baseline": next(iter(builds)), "imports": {}}
-        campaign = self._request.campaign.model_copy(
-            update={**settings, "name": f"bisect {self._name}", "programs": {self._name: program}}
-        )
-        values = {"id": run_directly(self._request.model_copy(update={"campaign": campaign}))}
-        with open_results(self._request.results) as database:
-            for build in database.rows(_FAILED_BUILDS, values):
-                raise _NoVerdict(f"{build['commit'][:10]} does not build: {build['message']}")
-            rows = database.rows(_WALL_TIMES, values)
-        if judged := [row for row in rows if row["verdict"] and row["ratio"]]:
-            return judged
-        raise _NoVerdict(f"{other[:10]} gets no verdict: {rows[0]['note'] if rows else 'no runs'}")
-
-
-class _NoVerdict(InputError):
-    pass
-
-
-_FAILED_BUILDS = "FROM builds WHERE record_id = $id AND status <> 'ok'"
-_WALL_TIMES = "FROM comparisons WHERE record_id = $id AND is_headline ORDER BY rowid"
+_CHANGES = ("regressed", "improved")
 
 
 @click.command("bisect")
@@ -96,68 +28,114 @@ _WALL_TIMES = "FROM comparisons WHERE record_id = $id AND is_headline ORDER BY r
 def command(
     program: str, good: str, bad: str, config: Path | None, results: Path, output_format: str
 ) -> int:
-    """Find the commit between GOOD and BAD that made PROGRAM slower, and the function to blame.
+    """Find the commit between GOOD and BAD that made PROGRAM slower or faster, and the function.
 
-    Exits with 1 if BAD is not slower, or if no one step explains it.
+    Exits with 1 if the two do not differ, or if no one step explains it.
     """
     from profmatrix.campaign.bisection import narrow
+    from profmatrix.cli.bisect_trials import WALL, NoVerdict, Trials
     from profmatrix.config import git
 
-    trials = _Trials(config or default_config(), program, results)
+    trials = Trials(config or default_config(), program, results)
     commits = git.commits_between(trials.repository, good, bad)
     note(f"{len(commits) - 1} commits: about {math.ceil(math.log2(len(commits))) + 2} builds")
     try:
-        ends = trials.wall_times(commits[0], commits[-1])
-    except _NoVerdict as reason:
+        ends = _change(trials, commits[0], commits[-1])
+    except NoVerdict as reason:
         note(str(reason))
         return 1
-    worst = max(ends, key=lambda row: (row["verdict"] == "regressed", row["ratio"]))
-    note(f"{bad} against {good}: {_described(worst)}")
-    if worst["verdict"] != "regressed":
-        note("That is no regression, so there is nothing to find.")
+    whole = next(iter(ends.values()))
+    note(f"{bad} against {good}: {_described(whole)}")
+    if whole["verdict"] not in _CHANGES:
+        is_open = whole["verdict"] == "inconclusive"
+        note(f"note: {whole['note']}" if is_open else "There is no change to find.")
         return 1
-    trials.keep_only(worst["params"])
+    trials.keep_only(whole["params"])
 
     def is_bad(commit: str) -> bool | None:
         try:
-            row = trials.wall_times(commits[0], commit)[0]
+            is_past, row = _is_past_the_step(trials, commits[0], commit, ends)
         except InputError as reason:
-            if reason.path is None and not isinstance(reason, _NoVerdict):
+            if reason.path is None and not isinstance(reason, NoVerdict):
                 raise
             note(f"{commit[:10]}: skipped: {reason.cause.partition('. The end')[0]}")
             return None
-        # Nearer to which end? That holds even where the threshold cannot be settled.
-        is_slow = bool(row["ratio"] > math.sqrt(worst["ratio"]))
-        note(f"{commit[:10]}: {'bad' if is_slow else 'good'}, {_described(row)}")
-        return is_slow
+        note(f"{commit[:10]}: like {bad if is_past else good}, {_described(row, False)}")
+        return is_past
 
     last_good, *skipped, first_bad = narrow(commits, is_bad)
-    step = trials.wall_times(last_good, first_bad, trials.culprit_profilers())[0]
+    step = next(iter(_change(trials, last_good, first_bad, trials.culprit_profilers()).values()))
     subject = git.resolve(trials.repository, first_bad).subject
     found = {"commit": first_bad, "subject": subject, "last_good": last_good}
-    _print_result({**step, **found, "skipped": " ".join(skipped)}, output_format)
+    _print_result({**step, **found, "skipped": " ".join(skipped)}, whole, output_format)
+    if step["role"] != "wall":
+        note(f"note: {WALL} was too noisy for a verdict, so the ratio is of {step['title']}")
     if skipped:
-        note(f"note: it may also be one that was skipped: {', '.join(c[:10] for c in skipped)}")
-    if step["verdict"] != "regressed":
-        note("This step alone is no clear regression: the slowdown may be spread over commits.")
+        names = ", ".join(commit[:10] for commit in skipped)
+        note(f"note: it may be any of {last_good[:10]}..{first_bad[:10]}, as {names} was skipped")
+    if step["verdict"] != whole["verdict"]:
+        note("This step alone is no clear change: the change may be spread over commits.")
         return 1
     return 0
 
 
-def _described(row: Row) -> str:
+def _change(trials: Trials, first: str, second: str, profilers: dict | None = None) -> Times:
+    """The times that clearly moved, in the cell where they moved most; else its wall time.
+
+    Other work on the machine blurs wall time far more than CPU time, which then speaks for it.
+    """
+    from profmatrix.cli.bisect_trials import WALL
+
+    def moved(times: Times) -> Times:
+        wall = times[WALL]
+        way = "regressed" if wall["ratio"] > 1 else "improved"
+        clear = {name: row for name, row in times.items() if row["verdict"] == way}
+        return clear if clear and wall["verdict"] != "unchanged" else {WALL: wall}
+
+    def rank(times: Times) -> tuple[bool, bool, float]:
+        row = next(iter(times.values()))
+        is_clear = row["verdict"] in _CHANGES
+        return row["verdict"] == "regressed", is_clear, abs(math.log(row["ratio"]))
+
+    for cells in trials.attempts(first, second, {WALL: trials.threshold}, profilers):
+        best = max(map(moved, cells), key=rank)
+        if rank(best)[1] or all(times[WALL]["verdict"] != "inconclusive" for times in cells):
+            break
+    return best
+
+
+def _is_past_the_step(trials: Trials, good: str, commit: str, ends: Times) -> tuple[bool, Row]:
+    """Whether the commit is nearer to the last than to the first. Rounds go on until that shows."""
+    middles = {name: math.sqrt(row["ratio"]) for name, row in ends.items()}
+    main = next(iter(middles))
+    for (times,) in trials.attempts(good, commit, {main: abs(middles[main] - 1)}):
+        rows = {name: times[name] for name in middles if name in times} or times
+        for name, row in rows.items():
+            middle = middles.get(name, middles[main])
+            if not (row["ci_low"] or 0) <= middle <= (row["ci_high"] or math.inf):
+                return (row["ratio"] > middle) == (middle > 1), row
+    return (row["ratio"] > middle) == (middle > 1), row
+
+
+def _described(row: Row, with_verdict: bool = True) -> str:
     from profmatrix.render.names import params_label
     from profmatrix.render.units import ratio
 
-    return f"{ratio(row['ratio'])} {row['verdict']} {params_label(row['params'])}".rstrip()
+    words = [ratio(row["ratio"]), row["title"], row["verdict"] if with_verdict else ""]
+    return " ".join(filter(None, [*words, params_label(row["params"])]))
 
 
-def _print_result(row: dict[str, Any], output_format: str) -> None:
+def _print_result(row: dict[str, Any], whole: Row, output_format: str) -> None:
     from profmatrix.render.tables import Column, print_table
 
-    extra = "program params last_good skipped ci_low ci_high culprit_share culprit_source"
+    extra = "program params last_good skipped ci_low ci_high culprit_share culprit_source metric"
     columns = [
         Column("commit", data_only=True),
-        Column("short_commit", "first slow commit", human_only=True),
+        Column(
+            "short_commit",
+            f"first {'slow' if whole['ratio'] > 1 else 'fast'} commit",
+            human_only=True,
+        ),
         Column("subject"),
         Column("ratio", kind="ratio"),
         Column("verdict"),

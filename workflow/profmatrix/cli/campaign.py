@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from profmatrix.cli.common import default_config, format_option, note, results_option
+from profmatrix.cli.common import (
+    Gate,
+    default_config,
+    format_option,
+    gate_options,
+    note,
+    results_option,
+)
 
 if TYPE_CHECKING:
     from profmatrix.campaign.request import Request
@@ -29,6 +36,13 @@ class _SnakemakeArgsLast(click.Command):
         return [*super().collect_usage_pieces(ctx), "[-- SNAKEMAKE_ARGS]"]
 
 
+def _revs(_context: click.Context, _option: object, given: Sequence[str]) -> dict[str, str]:
+    revs = dict(text.partition("=")[::2] for text in given)
+    if not all([*revs, *revs.values()]):
+        raise click.BadParameter("write BUILD=REV, such as main=origin/main...HEAD")
+    return revs
+
+
 @click.command("campaign", cls=_SnakemakeArgsLast)
 @click.argument("config", required=False, type=click.Path(path_type=Path))
 @click.option("--cores", type=click.IntRange(1), help="Jobs side by side (default: all CPUs).")
@@ -38,7 +52,15 @@ class _SnakemakeArgsLast(click.Command):
 @click.option("--dry-run", "-n", is_flag=True, help="Say what would run, and why.")
 @click.option("--remeasure", is_flag=True, help="Measure again what is stored already.")
 @click.option("--rebuild", is_flag=True, help="Run the builds' commands again.")
-@click.option("--fail-on-regression", is_flag=True, help="Exit with 3 if a program regressed.")
+@click.option(
+    "--rev",
+    "revs",
+    multiple=True,
+    metavar="BUILD=REV",
+    callback=_revs,
+    help="Make this git build from another commit; may be repeated.",
+)
+@gate_options
 @click.option("--executor", help="Run on a cluster: slurm, or another Snakemake executor.")
 @results_option
 @format_option
@@ -51,7 +73,8 @@ def command(
     dry_run: bool,
     remeasure: bool,
     rebuild: bool,
-    fail_on_regression: bool,
+    revs: dict[str, str],
+    gate: Gate | None,
     executor: str | None,
     results: Path,
     output_format: str,
@@ -68,15 +91,18 @@ def command(
 
     executor = None if executor == "local" else executor
     request = Request(
-        campaign=load_campaign(config or default_config()),
+        campaign=load_campaign(config or default_config(), revs),
         results=results.resolve(),
         only=list(only),
         remeasure=remeasure,
         rebuild=rebuild,
         cluster=executor is not None,
         cores=cores or len(os.sched_getaffinity(0)),
+        gate=gate,
     )
     if dry_run:
+        for text in request.campaign.notes:
+            note(f"note: {text}")
         _print_survey(survey(request), output_format)
         return 0
     dag, extra = DagFolder(request.folder), context.meta[_EXTRA]
@@ -91,8 +117,7 @@ def command(
 
         from profmatrix.cli.outcome import print_outcome
 
-        record_id = dag.read("loaded")["record_id"]
-        return print_outcome(dag.results, record_id, only, output_format, fail_on_regression)
+        return print_outcome(request, dag.read("loaded")["record_id"], output_format)
 
 
 def _run(
@@ -107,11 +132,15 @@ def _run(
     if count := pending and found.maker.reasons().count_without_reads(pending):
         cause = "they did not record what they read"
         note(f"note: {count:,} runs of an earlier release are measured again, once: {cause}")
-    with shown_progress(dag, has_builds=bool(found.to_build)):
+    with shown_progress(dag, found.to_build):
         status, printed = run_snakemake(dag, request.cores, executor, extra)
     if status == 0:
         click.echo(printed, nl=False)
-        return 0 if printed or not dag.has("loaded") else None
+        if dag.has("loaded") and not printed:
+            return None
+        if request.gate:
+            note("Gate could not judge: Snakemake's arguments kept the campaign from its end.")
+        return 4 if request.gate else 0
     if message := file_tail(dag.error_file) or usage_error(dag):
         note(message)
         return 2

@@ -10,7 +10,8 @@ from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.analysis.compare.gate import Gap, Ruling, rule
 from profmatrix.cli.common import Gate, note
 from profmatrix.render.names import params_label, short_name
-from profmatrix.render.tables import markdown_text, print_text
+from profmatrix.render.tables import print_text
+from profmatrix.render.verdicts import print_notes
 
 _OUTCOMES = {0: "passed", 1: "failed", 3: "failed", 4: "could not judge"}
 _MOST_REASONS = 20
@@ -28,13 +29,11 @@ def close_gate(
     if gate is None:
         return int(failed > 0)
     ruling = rule(comparisons, gate == "strict", gaps, failed)
-    reasons, last = _reasons(ruling.gaps), _last_line(ruling)
+    print_notes(_reasons(ruling.gaps), output_format)
     if output_format == "md":
-        listed = "".join(f"- {markdown_text(reason)}\n" for reason in reasons)
-        print_text(f"\n{listed}\n**{last}**\n" if listed else f"\n**{last}**\n")
+        print_text(f"\n**{_last_line(ruling)}**\n")
         sys.stdout.flush()
-    for line in (*reasons, last):
-        note(line)
+    note(_last_line(ruling))
     return ruling.status
 
 

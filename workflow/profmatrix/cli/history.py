@@ -56,12 +56,17 @@ def command(program: str, config: Path | None, results: Path, output_format: str
         *(Column(key, data_only=True) for key in ("ci_low", "ci_high")),
         Column("interval", human_only=True, priority=2),
         Column("step"),
+        Column("range", "somewhere in", data_only=not any(row["range"] for row in rows)),
         Column("subject", priority=3, data_only=not any(row["subject"] for row in rows)),
+        *(Column(key, data_only=True) for key in ("step_ratio", "skipped")),
     ]
     for row in rows:
         is_exact = row["ci_low"] == row["ci_high"]
         row["interval"] = "" if is_exact else interval(row["ci_low"], row["ci_high"])
         row["wall_ns"] = row["value"]
     print_table(rows, columns, output_format)
+    for span, skipped in {row["range"]: row["skipped"] for row in rows if row["range"]}.items():
+        names = ", ".join(commit[:10] for commit in skipped.split())
+        note(f"note: the step may be any commit of {span}, as {names} did not build or run")
     if has_series:
         note("note: no pair joins two series, so each starts again at a ratio of 1")

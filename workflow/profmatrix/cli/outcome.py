@@ -2,52 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from profmatrix.analysis.compare.gate import gate_status
+from profmatrix.analysis.compare.comparison import Comparison
+from profmatrix.analysis.compare.gate import Gap
 from profmatrix.analysis.compare.table import stored_comparisons
 from profmatrix.analysis.load import open_database
+from profmatrix.campaign.importing import IMPORTED_PROGRAM
+from profmatrix.campaign.request import Request
 from profmatrix.cli.common import note, print_takeover
+from profmatrix.cli.gating import close_gate
 from profmatrix.render.names import params_label
 from profmatrix.render.tables import Column, print_table
-from profmatrix.render.verdicts import print_verdicts
+from profmatrix.render.verdicts import print_notes, print_verdicts
 from profmatrix.store.database import Database, Row
-from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.runs import failure_output
 
 _MOST_FAILURES = 10
 _STDERR_LINES = 5
 
 
-def print_outcome(
-    folder: ResultsFolder,
-    record_id: str,
-    only: Sequence[str],
-    output_format: str,
-    fail_on_regression: bool,
-) -> int:
+def print_outcome(request: Request, record_id: str, output_format: str) -> int:
     values = {"record": record_id}
 
     def selected(query: str) -> list[Row]:
-        return [row for row in database.rows(query, values) if not only or row["program"] in only]
+        return [row for row in database.rows(query, values) if request.includes(row["program"])]
 
-    with open_database(folder) as database:
+    with open_database(request.folder) as database:
         verdicts = stored_comparisons(database, "record_id = $record", values)
-        verdicts = [each for each in verdicts if not only or each.program in only]
+        verdicts = [each for each in verdicts if request.includes(each.program)]
         if verdicts:
             print_verdicts(verdicts, output_format)
         else:
             _print_lone_times(selected(_LONE_TIMES), output_format)
         builds = database.rows("FROM builds WHERE record_id = $record AND status <> 'ok'", values)
-        for build in builds:
-            note(f"build {build['build']} failed: {build['message']}")
-        _print_unwatched(database.rows(_UNWATCHED, values))
-        failed_runs = _print_troubles(database, selected(_TROUBLED_RUNS))
+        runs = selected(_TROUBLED_RUNS)
+        notes = [
+            *(f"note: {text}" for text in request.campaign.notes),
+            *(f"build {build['build']} failed: {build['message']}" for build in builds),
+            *_unwatched(database.rows(_UNWATCHED, values)),
+            *_troubles(database, runs),
+        ]
+        print_notes(notes, output_format)
         print_takeover(database, record_id=record_id)
-    note(f"Report: {folder.report}")
-    if builds or failed_runs:
-        return 1
-    return gate_status(verdicts) if fail_on_regression else 0
+    note(f"Report: {request.folder.report}")
+    failed = len(builds) + sum(run["status"] != "skipped" for run in runs)
+    gaps = () if failed else _cells_without_rows(request, verdicts)
+    return close_gate(verdicts, request.gate, output_format, gaps, failed)
+
+
+def _cells_without_rows(request: Request, verdicts: Sequence[Comparison]) -> Iterator[Gap]:
+    """Imports beside a baseline that is built are there to be looked at, and are not missed."""
+    campaign = request.campaign
+    wanted = [
+        (build, cell.program, cell.params_json)
+        for program in filter(request.includes, campaign.programs)
+        for cell in campaign.cells(program)
+        for build in campaign.builds
+    ]
+    if campaign.baseline in campaign.imports and not request.only:
+        wanted += [(build, IMPORTED_PROGRAM, "{}") for build in campaign.imports]
+    wanted = [cell for cell in wanted if cell[0] != campaign.baseline]
+    if not wanted:
+        yield Gap(f"there is no build to compare with {campaign.baseline}")
+    compared = {(row.candidate_build, row.program, row.params) for row in verdicts}
+    for cell in wanted:
+        if cell not in compared:
+            yield Gap(f"nothing was measured that {campaign.baseline} has too", *cell)
 
 
 _LONE_TIMES = """
@@ -72,11 +93,11 @@ _UNWATCHED = """
     WHERE record_id = $record AND kind = 'unwatched' ORDER BY ALL"""
 
 
-def _print_unwatched(rows: list[Row]) -> None:
+def _unwatched(rows: list[Row]) -> Iterator[str]:
     for message in dict.fromkeys(row["message"] for row in rows):
         names = [row["name"] for row in rows if row["message"] == message]
         more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-        note(f"note: {', '.join(names[:3])}{more}: {message}")
+        yield f"note: {', '.join(names[:3])}{more}: {message}"
 
 
 def _print_lone_times(rows: list[Row], output_format: str) -> None:
@@ -86,20 +107,18 @@ def _print_lone_times(rows: list[Row], output_format: str) -> None:
         print_table(rows, columns, output_format)
 
 
-def _print_troubles(database: Database, runs: list[Row]) -> int:
-    """One line for each skipped profiler; failed runs with their stderr. Counts the failed."""
+def _troubles(database: Database, runs: list[Row]) -> Iterator[str]:
+    """One line for each skipped profiler; failed runs with their stderr."""
     skipped = {
         (run["profiler"], run["message"]): None for run in runs if run["status"] == "skipped"
     }
     for profiler, message in skipped:
-        note(f"{profiler} was skipped: {message}")
+        yield f"{profiler} was skipped: {message}"
     failed = [run for run in runs if run["status"] != "skipped"]
     for run in failed[:_MOST_FAILURES]:
         cell = f"{run['program']} {params_label(run['params'])}".strip()
-        note(f"{run['status']}: {cell} in {run['build']}, {run['profiler']}: {run['message']}")
+        what = f"{run['status']}: {cell} in {run['build']}, {run['profiler']}: {run['message']}"
         errors = failure_output(database.folder, run["run_id"], 1000)
-        for line in errors.splitlines()[-_STDERR_LINES:]:
-            note(f"  | {line}")
+        yield "\n  | ".join([what, *errors.splitlines()[-_STDERR_LINES:]])
     if len(failed) > _MOST_FAILURES:
-        note(f"{len(failed) - _MOST_FAILURES} more runs failed; the report lists them.")
-    return len(failed)
+        yield f"{len(failed) - _MOST_FAILURES} more runs failed; the report lists them."

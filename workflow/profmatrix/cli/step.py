@@ -16,8 +16,7 @@ from profmatrix.store.folder import ResultsFolder
 def _check(dag: DagFolder) -> int:
     from profmatrix.cli.outcome import print_outcome
 
-    record_id = dag.read("loaded")["record_id"]
-    return print_outcome(dag.results, record_id, dag.request().only, "table", False)
+    return print_outcome(dag.request(), dag.read("loaded")["record_id"], "table")
 
 
 @click.command()

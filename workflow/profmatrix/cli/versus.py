@@ -97,7 +97,7 @@ def command(
     named = dict(zip(_NAMES, commands, strict=False))
     sides = _sides(named, stdin, exit_codes)
     others = [p for p in dict.fromkeys(map(known_profiler, names)) if not p.keeps_launcher_figures]
-    task = Task("time", [], **timing)
+    task = Task("time", [], gated=gate is not None, **timing)
     with ExitStack() as stack:
         root = results or Path(stack.enter_context(tempfile.TemporaryDirectory("-profmatrix")))
         folder = ResultsFolder.create(root)

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from profmatrix.config import git, placeholders
+from profmatrix.config.commit_notes import commit_notes
 from profmatrix.config.model import Campaign, ResolvedBuild, ResolvedProgram
 from profmatrix.config.options import checked_option, checked_options, known_profiler
 from profmatrix.config.schema import Build, Config, Metric, Program, Resources
@@ -35,7 +36,8 @@ _EXPECTED = {
 _SHELL_SYNTAX = {"|", "||", "&&", ">", ">>", "<", "2>", "2>&1", ">/dev/null", "2>/dev/null"}
 
 
-def load_campaign(path: Path) -> Campaign:
+def load_campaign(path: Path, revs: Mapping[str, str] | None = None) -> Campaign:
+    """`revs` replace the `rev` or `revs` of the builds that they name."""
     source = YamlSource.read(path)
     try:
         config = Config.model_validate(source.content)
@@ -43,7 +45,18 @@ def load_campaign(path: Path) -> Campaign:
         # A misspelt key explains the missing one, so it comes first.
         problems = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise _explained(source, problems[0]) from None
+    for name, rev in (revs or {}).items():
+        _replace_rev(config, name, rev)
     return _Loader(source, config).campaign()
+
+
+def _replace_rev(config: Config, name: str, rev: str) -> None:
+    known = [each for each, build in config.builds.items() if build.git]
+    if name not in known:
+        raise InputError(f"--rev names {name}, which is no git build", hint=choices(name, known))
+    build = config.builds[name]
+    is_range = ".." in rev and "..." not in rev
+    build.rev, build.revs = (None, rev) if is_range else (rev, None)
 
 
 def _explained(source: YamlSource, problem: Mapping[str, Any]) -> InputError:
@@ -63,7 +76,11 @@ def _explained(source: YamlSource, problem: Mapping[str, Any]) -> InputError:
         return source.error(where, f"{key} is empty")
     if kind == "value_error":
         return source.error(where, f"{key} {problem['msg'].removeprefix('Value error, ')}")
-    advice = "It is a fraction: write 0.02 or 2%." if key == "threshold" else None
+    advice = (
+        "It is a fraction: write 0.02 or 2%."
+        if {key, *where[-2:-1]} & {"threshold", "gate"}
+        else None
+    )
     cause = "docs/config.md gives its form" if "pattern" in kind else problem["msg"].lower()
     return source.error(where, f"{key} cannot be {shown}: {cause}", advice)
 
@@ -116,7 +133,10 @@ class _Loader:
             programs={name: self._program(name, default_profilers) for name in config.programs},
             imports={name: self._import_paths(name) for name in config.imports},
             threshold=config.threshold,
+            gate={n: config.threshold if t is None else t for n, t in (config.gate or {}).items()},
+            notes=list(commit_notes(builds, config.baseline or names[0], self._source.path)),
         )
+        _excuse_others_metrics(campaign, [n for n, own in config.programs.items() if not own.gate])
         for name in campaign.programs:
             if next(campaign.cells(name), None) is None:
                 raise campaign.error(name, "exclude", f"exclude leaves {name} no cell")
@@ -174,9 +194,9 @@ class _Loader:
         if kind != "git":
             return {name: ResolvedBuild(**values)}
         with self._at("builds", name, "revs" if build.revs else "rev"):
-            revs = _revs(name, build, folder)
+            revs, series = _revs(name, build, folder), build.revs and name
             return {
-                each: ResolvedBuild(**values, commit=git.resolve(folder, rev))
+                each: ResolvedBuild(**values, commit=git.resolve(folder, rev), series=series)
                 for each, rev in revs.items()
             }
 
@@ -202,7 +222,7 @@ class _Loader:
     def _program(self, name: str, default_profilers: dict[str, dict]) -> ResolvedProgram:
         config, program, where = self._config, self._config.programs[name], ("programs", name)
         self._check_params(name, program)
-        known, owner = ["build", "tmp", *program.params], f'program "{name}"'
+        known, owner = ["build", "tmp", "config", *program.params], f'program "{name}"'
         for key in ("command", "inputs", "outputs", "stdin", "cwd", "launcher", "prepare"):
             value = getattr(program, key)
             with self._at(*where, key):
@@ -229,6 +249,7 @@ class _Loader:
                 "threshold": config.threshold if program.threshold is None else program.threshold,
                 "repeats": program.repeats if own_pace else config.repeats,
                 "budget": program.budget or config.budget,
+                "gate": program.gate or config.gate,
                 "pairing": program.pairing or config.pairing,
                 "resources": Resources(**resources),
                 "lines": {key: self._source.line_of([*where, key]) for key in ["", *dict(program)]},
@@ -251,6 +272,21 @@ class _Loader:
                         raise InputError(cause, hint=choices(param, list(program.params)))
                     for value in set(values) - set(program.params[param]):
                         raise InputError(f"exclude names {param}={value}, which no cell has")
+
+
+def _excuse_others_metrics(campaign: Campaign, programs: list[str]) -> None:
+    """Of the config's own `gate`, a program need not have what only others declare."""
+    if not campaign.gate:
+        return
+    declared = {
+        name: {*program.metrics}
+        | {m.name for each in program.profilers or () for m in known_profiler(each).metrics}
+        for name, program in campaign.programs.items()
+    }
+    anywhere = set().union(*(declared[name] for name in programs))
+    for name in programs:
+        lacking = anywhere - declared[name]
+        campaign.programs[name].gate_optional = tuple(n for n in campaign.gate if n in lacking)
 
 
 def _revs(name: str, build: Build, repository: Path) -> dict[str, str]:

@@ -24,12 +24,14 @@ class Commit(BaseModel):
 class ResolvedBuild(Build):
     origin: str = ""  # its folder as typed, which stays the same when the project moves
     commit: Commit | None = None
+    series: str | None = None  # the entry whose `revs` it is one of
 
 
 class ResolvedProgram(Program):
     """With the config's defaults filled in."""
 
     lines: dict[str, int]
+    gate_optional: tuple[str, ...] = ()  # what the config's `gate` names for other programs
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Campaign(BaseModel):
     programs: dict[str, ResolvedProgram]
     imports: dict[str, list[Path]]
     threshold: float
+    gate: dict[str, float] = {}
+    notes: list[str] = []  # what may not be as its author thinks
 
     @property
     def folder(self) -> Path:
@@ -74,6 +78,15 @@ class Campaign(BaseModel):
 
     def profilers_of(self, program: str) -> dict[str, dict[str, Any]]:
         return self.programs[program].profilers or {}
+
+    def threshold_of(self, program: str) -> float:
+        own = self.programs[program].threshold
+        return self.threshold if own is None else own
+
+    def gate_of(self, program: str) -> dict[str, float]:
+        """Empty where the metrics' own declarations decide."""
+        gate, default = self.programs[program].gate or {}, self.threshold_of(program)
+        return {name: default if own is None else own for name, own in gate.items()}
 
     def error(self, program: str, key: str, cause: str, hint: str | None = None) -> InputError:
         lines = self.programs[program].lines

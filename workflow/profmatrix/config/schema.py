@@ -54,6 +54,13 @@ def _as_map(value: Any) -> Any:
     return result
 
 
+def _gate_map(value: Any) -> Any:
+    """A list of names leaves their thresholds to `threshold`."""
+    names = [value] if isinstance(value, str) else value
+    is_list = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    return dict.fromkeys(names) if is_list else value
+
+
 def _valid_regex(text: str) -> str:
     try:
         re.compile(text)
@@ -73,6 +80,12 @@ Words = Annotated[list[str], BeforeValidator(_words), _one_or_many(_SCALAR)]
 Seconds = Annotated[float, Field(gt=0, le=1e9)]
 Threshold = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_fraction)]
 Repeats = Annotated[int, Field(ge=1, le=100_000)]
+Gate = Annotated[
+    dict[str, Threshold | None],
+    Field(min_length=1),
+    BeforeValidator(_gate_map),
+    WithJsonSchema({"type": ["object", "array", "string"]}),
+]
 Pairing = Literal["interleaved", "shared-core"]
 ExitCodes = Annotated[
     list[Annotated[int, Field(ge=0, le=255)]],
@@ -107,7 +120,7 @@ class Build(Section):
     git: Text | None = None
     """A repository to build from; its checkout is not touched."""
     rev: Text | None = None
-    """The commit to build; HEAD if left out."""
+    """The commit to build; HEAD if left out. A...B is their merge base."""
     revs: Text | None = None
     """A range such as v1..main: a build for its start and for each commit in it."""
     command: Text | None = None
@@ -173,6 +186,7 @@ class Program(Section):
     """Figures that the program prints."""
     profilers: Profilers | None = None
     threshold: Threshold | None = None
+    gate: Gate | None = None
     repeats: Repeats | None = None
     budget: Seconds | None = None
     pairing: Pairing | None = None
@@ -199,6 +213,8 @@ class Config(Section):
     """Seconds for the rounds of one pair."""
     threshold: Threshold = DEFAULT_THRESHOLD
     """The smallest change worth a verdict."""
+    gate: Gate | None = None
+    """The metrics that gate, and their thresholds, in place of those that do by default."""
     pairing: Pairing = "interleaved"
     """shared-core runs both sides at once on one core, and compares CPU time."""
     resources: Resources = Resources()

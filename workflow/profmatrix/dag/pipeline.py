@@ -25,7 +25,7 @@ from profmatrix.store.folder import TABLE_FILES, ResultsFolder
 if TYPE_CHECKING:
     from profmatrix.dag.survey import Survey
 
-_KEYS = ("campaign", "results", "only", "remeasure", "rebuild")
+_KEYS = ("campaign", "results", "only", "remeasure", "rebuild", "fail_on_regression", "strict")
 
 
 class Pipeline:
@@ -83,7 +83,9 @@ class Pipeline:
             found = self._held.enter_context(started(self._request))
         if found.is_current:
             _vouch_for_database(self._dag.results)
-        else:
+        if self._request.gate:  # it may have been checked on easier terms
+            (self._dag.root / "checked").unlink(missing_ok=True)
+        if self._request.gate or not found.is_current:
             self._workflow.iocache.deactivate()  # it may have listed the folder as it was
         return found
 
@@ -94,6 +96,11 @@ class Pipeline:
 
     def batches(self) -> range:
         return range(len(self._dag.read("plan")["batches"]))
+
+    def awaited_batches(self, wildcards: Any) -> list[str]:
+        batches = self._dag.read("plan")["batches"] if self._batch(wildcards).get("waits") else []
+        first = [number for number, batch in enumerate(batches) if not batch["waits"]]
+        return [f"{self.results}/work/dag/measured/{number}.json" for number in first]
 
     def conversions(self) -> range:
         return range(self._dag.read("plan")["conversions"])
@@ -125,6 +132,7 @@ class Pipeline:
 def _request_of(workflow: Any, config: dict[str, Any], results: Path) -> Request:
     from profmatrix.config.loader import load_campaign
 
+    lenient: Any = "lenient" if config.get("fail_on_regression") else None
     return Request(
         campaign=load_campaign(_config_file(workflow, config)),
         results=results,
@@ -133,6 +141,7 @@ def _request_of(workflow: Any, config: dict[str, Any], results: Path) -> Request
         rebuild=config.get("rebuild", False),
         cluster=workflow.resource_settings.nodes is not None,
         cores=min(workflow.resource_settings.cores or 1, len(os.sched_getaffinity(0))),
+        gate="strict" if config.get("strict") else lenient,
     )
 
 

@@ -18,7 +18,8 @@ from profmatrix.measure.digests import Digests
 from profmatrix.measure.task import TMP, Side
 from profmatrix.measure.variables import portable_variables, steering_variables
 
-_BUILD = "\0build\0"  # in keys, which must not depend on where a build lies
+# In keys, which must not depend on where a build or the project lies.
+_BUILD, _CONFIG = "\0build\0", "\0config\0"
 
 
 def equally_long(folders: Mapping[str, Path]) -> dict[str, str]:
@@ -94,7 +95,9 @@ class SideMaker:
 
     def _filled(self, build: str, cell: Cell, folder: str) -> Side:
         program = self._campaign.programs[cell.program]
-        values = {**cell.params, "build": folder, "tmp": TMP}
+        config = _CONFIG if folder == _BUILD else self._base
+        # A parameter may have had the name first.
+        values = {"config": config, **cell.params, "build": folder, "tmp": TMP}
         env = {**program.env, **self._campaign.builds[build].env}
         if program.terminal:
             env = {"TERM": "xterm", **env}

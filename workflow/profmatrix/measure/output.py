@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import math
 import os
 import re
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 
+from profmatrix.measure.numbers import caught_number
 from profmatrix.store.files import file_tail
 
 KEPT_BYTES = 1 << 20
@@ -27,19 +27,13 @@ def output_digest(stdout: Path, own_paths: Mapping[str, str]) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def reported_figure(stdout: Path, regex: str) -> float:
+def reported_figure(stdout: Path, regex: str, environment: Mapping[str, str]) -> float:
     """The number in the first group of the last match; ValueError says why there is none."""
     matches = list(re.finditer(regex, file_tail(stdout, _SEARCHED_BYTES), re.MULTILINE))
     if not matches:
         raise ValueError(f"nothing in stdout matches {regex}")
-    text = matches[-1].group(1 if matches[-1].re.groups else 0) or ""
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(f"{text!r} is not a plain number with a decimal point")
-    return value
+    locales = map(environment.get, ("LC_ALL", "LC_NUMERIC", "LANG"))
+    return caught_number(matches[-1], next(filter(None, locales), "C"))
 
 
 def has_match(stdout: Path, regex: str) -> bool:

@@ -156,7 +156,9 @@ class Recording:
             self._own_figure(self._declared.find(name), value, self.rounds)
         for name, settings in self.executor.task.metrics.items():
             try:
-                value = reported_figure(self.executor.stdout, settings["regex"])
+                value = reported_figure(
+                    self.executor.stdout, settings["regex"], self.executor.environment
+                )
             except ValueError as reason:
                 self.note("warning", f"metric {name} has no value: {reason}")
                 value = None
@@ -170,13 +172,13 @@ class Recording:
     def _measured(self, metric: Metric, value: float | None, number: int) -> None:
         row = {"round": number, "metric": metric.name, "unit": metric.unit, "value": value}
         self._measurements.append(row)
-        if value is not None and metric.gates:
+        if value is not None:
             self.figures[metric].append(value)
 
     def _keep_tools_figures(self, raw: Path, outcome: Outcome) -> Outcome:
         """Only the stopping rule needs the raw files read this early."""
         task, primary = self.executor.task, self.executor.profiler.primary_metric
-        if task.repeats or len(task.sides) == 1:
+        if (task.repeats and not task.gated) or len(task.sides) == 1:
             return outcome
         try:
             rows = {
@@ -186,8 +188,7 @@ class Recording:
             return replace(outcome, failure=str(error))
         for name in sorted(rows, key=lambda name: name != primary):
             metric = self._declared.find(name, rows[name].get("unit"))
-            if metric.gates or name == primary:
-                self.figures[metric].append(rows[name]["value"])
+            self.figures[metric].append(rows[name]["value"])
         return outcome
 
     def _collect_notes(self) -> None:

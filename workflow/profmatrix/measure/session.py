@@ -182,15 +182,18 @@ def _record_rounds(recordings: list[Recording], task: Task, profiler: Profiler) 
     elapsed = time.monotonic() - started
     ours = time.process_time() - own_before + sum(r.executor.cpu_ns for r in recordings) / 1e9
     others = (machine.busy_seconds() - busy_before - ours) / elapsed / (os.cpu_count() or 1)
+    alpha = task.alpha if task.attempt == 1 else task.attempts_alpha()
     for recording in recordings:
-        recording.run.seed, recording.run.alpha = seed, task.alpha
+        recording.run.seed, recording.run.alpha = seed, alpha
+        if task.attempt > 1:
+            recording.run.details["attempt"] = task.attempt
         recording.run.details["stopping"] = stopping
         if elapsed > _SECONDS_TO_JUDGE_LOAD:
             recording.run.details["other_load"] = round(min(max(others, 0.0), 1.0), 2)
             if others > BUSY_SHARE:
                 recording.note("warning", "the machine was busy with other work during the rounds")
     if profiler.keeps_launcher_figures:
-        confirm_total_memory(recordings, task.alpha, stopping)
+        confirm_total_memory(recordings, alpha, stopping)
 
 
 def _on_shared_core(recordings: list[Recording], task: Task, seed: int) -> str | None:

@@ -50,13 +50,23 @@ class Task:
     budget: float | None = None
     timeout: float | None = None
     threshold: float = DEFAULT_THRESHOLD
+    gate: dict[str, float] = field(default_factory=dict)  # empty: as the metrics are declared
+    gated: bool = False  # whether the exit status hangs on its verdicts
     alpha: float | None = None
-    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # regex, unit
+    attempt: int = 1  # at a result that was open
+    metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in the config
     same_output: bool = False
     pairing: str = INTERLEAVED
     gpu: str | None = None
     pid: int | None = None
     duration: float | None = None
+    # The runs or slots that paired each side with the baseline: it is needed only if they differ.
+    after: list[str] = field(default_factory=list)
+
+    def attempts_alpha(self) -> float:
+        from profmatrix.stats.stopping import alpha_for, alpha_of_attempt
+
+        return alpha_of_attempt(self.alpha or alpha_for(1), self.attempt)
 
     def to_json(self) -> dict[str, Any]:
         sides = {name: list(map(vars, getattr(self, name))) for name in ("sides", "others")}

@@ -22,7 +22,7 @@ _MOST_STEADY_ROWS = 40  # past this, only the figures that need attention are li
 _MOST_PARTS = 10  # of one cell and kind
 _MOST_DETAILED_CELLS = 10
 _MOST_NOTES = 20
-_CAUTIONS = ("measured_apart", "warning", "no_verdict")
+_CAUTIONS = ("warning", "no_verdict", "unjudged")
 
 
 def print_verdicts(
@@ -30,6 +30,7 @@ def print_verdicts(
 ) -> None:
     """With `details`, a terminal also gets the counters, functions and kernels that moved."""
     verdicts, counts = _short_tables(rows, details and output_format == "table")
+    notes = _notes(verdicts + counts, rows)
     if output_format in ("csv", "json"):
         print_table(
             [row.row() for row in rows],
@@ -38,7 +39,9 @@ def print_verdicts(
         )
     else:
         tables: list[tuple[str | None, list[Row]]] = [(None, list(map(vars, verdicts)))]
-        tables.append(("Counts and profile totals, which do not gate:", list(map(vars, counts))))
+        are_counts = all(row.scope != "program" for row in counts)
+        title = "Counts and profile totals" if are_counts else "Other figures"
+        tables.append((f"{title}, which do not gate:", list(map(vars, counts))))
         if (details and output_format == "table") or not (verdicts or counts):
             tables.append(("Largest changes:", _largest_parts(rows)))
         whole = list(map(vars, rows))
@@ -46,11 +49,19 @@ def print_verdicts(
             verdict_table(title, shown, whole, output_format) for title, shown in tables if shown
         ]
         if len(verdicts) > 1 or (rows and not blocks) or output_format == "md":
-            blocks.append(_tally(rows, verdicts + counts, output_format))
+            blocks.append(_tally(rows, verdicts + counts))
         print_text("\n".join(filter(None, blocks)))
+    print_notes(notes, output_format)
+
+
+def print_notes(notes: Sequence[str], output_format: str) -> None:
+    """To stderr; in Markdown to stdout as well, which is all that a pull request gets."""
+    if notes and output_format == "md":
+        items = ("<br>".join(map(markdown_text, note.splitlines())) for note in notes)
+        print_text("\n" + "".join(f"- {item}\n" for item in items))
     sys.stdout.flush()
-    for note in _notes(verdicts + counts, rows):
-        print(visible(note), file=sys.stderr)
+    for note in notes:
+        print("\n".join(map(visible, note.splitlines())), file=sys.stderr)
 
 
 def _short_tables(
@@ -67,11 +78,13 @@ def _short_tables(
         seen.add(pair)
         is_changed = row.verdict in _CHANGED
         is_work = row.role == "work" or (is_main and row.unit != "ns")
+        is_left_out = row.scope == "program"  # by a config's `gate`, if it does not gate
+        is_notable, has_room = is_work or is_left_out, is_whole or is_left_out
         if row.gates or has_failed:
             is_steady_memory = row.unit == "bytes" and not is_changed
             if row.is_headline or details or has_failed or not is_steady_memory:
                 verdicts.append(row)
-        elif row.is_headline or (is_changed and (details or is_work)) or (is_main and is_whole):
+        elif row.is_headline or (is_changed and (details or is_notable)) or (is_main and has_room):
             counts.append(row)
     return _without_steady(verdicts), _without_steady(counts)
 
@@ -113,21 +126,14 @@ def _both_sides(row: Comparison) -> str:
     return " → ".join(dict.fromkeys(units.in_unit(value, row.unit) for value in values))
 
 
-def _tally(rows: Sequence[Comparison], shown: Sequence[Comparison], output_format: str) -> str:
+def _tally(rows: Sequence[Comparison], shown: Sequence[Comparison]) -> str:
     gating = [row for row in rows if row.gates or row.is_headline]
     if not gating:
         return ""
     tally = Counter(outcome(vars(row)) for row in gating)
     text = ", ".join(f"{count:,} {outcome}" for outcome, count in tally.most_common())
     hidden = len(set(map(id, gating)) - set(map(id, shown)))
-    text += f" ({hidden:,} of them not listed).\n" if hidden else ".\n"
-    if output_format != "md":
-        return text
-    # A pull request gets stdout alone, and must not lose what weakens its verdicts.
-    notes = dict.fromkeys(note for row in gating for note in row.notes)
-    cautions = [note for note in notes if note.kind in _CAUTIONS][:_MOST_NOTES]
-    listed = "".join(f"- {markdown_text(str(note))}\n" for note in cautions)
-    return f"{text}\n{listed}" if listed else text
+    return text + (f" ({hidden:,} of them not listed).\n" if hidden else ".\n")
 
 
 def _notes(shown: Sequence[Comparison], rows: Sequence[Comparison]) -> list[str]:
@@ -136,12 +142,12 @@ def _notes(shown: Sequence[Comparison], rows: Sequence[Comparison]) -> list[str]
     cells: dict[Note, dict[tuple[str, ...], None]] = defaultdict(dict)
     for row in rows:
         for note in row.notes:
-            if id(row) in listed or note.kind == "warning":
+            if id(row) in listed or note.kind in _CAUTIONS or _is_apart(row, note):
                 cells[note][_cell(row)] = None
     everywhere = len(set(map(_cell, rows)))
     has_builds = len({row.candidate_build for row in rows}) > 1
     notes = []
-    for note in sorted(cells, key=lambda note: note.kind not in ("warning", "no_verdict")):
+    for note in sorted(cells, key=lambda note: note.kind not in _CAUTIONS):
         about, kind = cells[note], "warning" if note.kind == "warning" else "note"
         names = [_cell_name(cell, has_builds) for cell in list(about)[:3]]
         more = f" and {len(about) - 3:,} more" if len(about) > 3 else ""
@@ -150,6 +156,10 @@ def _notes(shown: Sequence[Comparison], rows: Sequence[Comparison]) -> list[str]
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"note: {len(notes) - _MOST_NOTES:,} more are in --format csv"]
     return notes
+
+
+def _is_apart(row: Comparison, note: Note) -> bool:
+    return row.gates and note.kind == "measured_apart"
 
 
 def _cell(row: Comparison) -> tuple[str, ...]:

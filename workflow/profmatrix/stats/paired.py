@@ -8,7 +8,12 @@ from collections.abc import Sequence
 from functools import cache
 from statistics import NormalDist, fmean, median
 
-from profmatrix.stats.ranks import centre_interval, normal_quantile, separation_chance
+from profmatrix.stats.ranks import (
+    centre_interval,
+    normal_quantile,
+    separation_chance,
+    signed_rank_depth,
+)
 from profmatrix.stats.student import t_quantile
 from profmatrix.stats.verdict import Estimate, ratio_of
 
@@ -53,6 +58,15 @@ def fewest_rounds(alpha: float) -> int:
     """Below this there is no interval, whatever the rounds show."""
     rounds = 2
     while separation_chance(rounds, rounds) > alpha:
+        rounds += 1
+    return rounds
+
+
+@cache
+def rounds_to_outvote_one(alpha: float) -> int:
+    """From here on, one round cannot keep the interval from a verdict, whatever it shows."""
+    rounds = fewest_rounds(alpha)
+    while signed_rank_depth(rounds, alpha) <= rounds:
         rounds += 1
     return rounds
 

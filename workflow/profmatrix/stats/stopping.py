@@ -3,6 +3,10 @@
 A pair's `alpha` is spent once. Half is shared out over looks at fixed, ever rarer round counts,
 and half is kept for the moment when the budget ends. So all of the intervals hold together, and
 it does not matter which of them stopped the rounds.
+
+Only a false `regressed` stops a merge, and that takes half of an interval's alpha, and a sixth more
+for the tail. Later attempts at an open result get half of the pair's alpha between them. So
+however often it is measured, the chance is at most (1/2 + 1/6) (1 + 1/2) of alpha: all of it.
 """
 
 from __future__ import annotations
@@ -10,8 +14,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from profmatrix.stats.paired import paired_estimate
-from profmatrix.stats.verdict import CAMPAIGN_ALPHA, INCONCLUSIVE, floored
+from profmatrix.stats.verdict import CAMPAIGN_ALPHA, floored
 
 # 10, 14, 20, 28, 40, ... rounds, and each look's share of alpha. The shares add up to a half.
 _LOOKS = {round(10 * math.sqrt(2) ** k): 2 / ((k + 4) * (k + 5)) for k in range(60)}
@@ -21,6 +24,11 @@ _SHARE_AT_BUDGET = 0.5
 def alpha_for(pairs: int) -> float:
     """One pair's share of its campaign's chance of a false alarm (Bonferroni)."""
     return CAMPAIGN_ALPHA / max(pairs, 1)
+
+
+def alpha_of_attempt(alpha: float, attempt: int) -> float:
+    """All for the first, then 1/4, 1/12, 1/24 and so on."""
+    return alpha if attempt == 1 else alpha / (2 * attempt * (attempt - 1))
 
 
 def can_alarm(values: Sequence[float], threshold: float, floor: float) -> bool:
@@ -41,20 +49,6 @@ def divisors_of_alpha(alarming: Sequence[bool]) -> list[int]:
 
 def is_look(rounds: int) -> bool:
     return rounds in _LOOKS
-
-
-def is_settled(
-    baseline: Sequence[float],
-    candidate: Sequence[float],
-    threshold: float,
-    alpha: float,
-    floor: float = 0,
-) -> bool:
-    """Whether the rounds so far give a verdict. It may be asked after every round."""
-    if not is_look(len(baseline)):
-        return False
-    estimate = paired_estimate(baseline, candidate, alpha * _LOOKS[len(baseline)])
-    return estimate.verdict(floored(threshold, floor, estimate.baseline)) != INCONCLUSIVE
 
 
 def alpha_at_stop(alpha: float, rounds: int, stopping: str | None) -> float:

@@ -12,6 +12,7 @@ from profmatrix.errors import InputError
 from profmatrix.store.files import folder_size, remove_tree
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import (
+    PairEntry,
     Record,
     confirmations,
     read_records,
@@ -142,15 +143,17 @@ def _take_out(
 
 
 def _without(record: Record, names: Collection[str]) -> Record:
+    def kept(pairs: list[PairEntry]) -> list[PairEntry]:
+        return [
+            p for p in pairs if p.baseline_build not in names and p.candidate_build not in names
+        ]
+
     return replace(
         record,
         builds=[build for build in record.builds if build.build not in names],
         cells=[cell for cell in record.cells if cell.build not in names],
-        pairs=[
-            pair
-            for pair in record.pairs
-            if pair.baseline_build not in names and pair.candidate_build not in names
-        ],
+        pairs=kept(record.pairs),
+        neighbours=kept(record.neighbours),
         baseline=None if record.baseline in names else record.baseline,
     )
 

@@ -31,6 +31,8 @@ class ProgramEntry:
     threshold: float = DEFAULT_THRESHOLD
     same_output: bool = False
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # unit, higher_is_better
+    gate: dict[str, float] | None = None  # by metric, its threshold
+    gate_optional: list[str] = field(default_factory=list)  # named for other programs' sake
 
 
 @dataclass
@@ -64,6 +66,7 @@ class Record:
     cells: list[CellEntry] = field(default_factory=list)
     pairs: list[PairEntry] = field(default_factory=list)
     baseline: str | None = None
+    neighbours: list[PairEntry] = field(default_factory=list)  # along `revs`; only for `history`
     created_at: str = field(default_factory=now, compare=False)
     record_id: str = field(default="", compare=False)
     config: str | None = field(default=None, compare=False)  # from the results folder
@@ -74,7 +77,8 @@ class Record:
             self.record_id = re.sub(r"\D", "", self.created_at) + "-" + secrets.token_hex(3)
 
     def run_ids(self) -> set[str]:
-        in_pairs = {run for pair in self.pairs for run in (pair.baseline_run, pair.candidate_run)}
+        pairs = (*self.pairs, *self.neighbours)
+        in_pairs = {run for pair in pairs for run in (pair.baseline_run, pair.candidate_run)}
         return in_pairs | {cell.run_id for cell in self.cells}
 
 
@@ -96,6 +100,7 @@ def record_json(record: Record) -> dict[str, Any]:
 
 def record_from_json(content: dict[str, Any]) -> Record:
     kinds = {"builds": BuildEntry, "programs": ProgramEntry, "cells": CellEntry, "pairs": PairEntry}
+    kinds |= {"neighbours": PairEntry} if "neighbours" in content else {}
     entries: dict[str, Any] = {
         name: [from_fields(kind, values) for values in content[name]]
         for name, kind in kinds.items()

@@ -24,9 +24,11 @@ def save_campaign(folder: ResultsFolder, draft: Record, made: Mapping[str, str])
     """
     for cell in draft.cells:
         cell.run_id = made.get(cell.run_id, cell.run_id)
-    for pair in draft.pairs:
+    for pair in (*draft.pairs, *draft.neighbours):
         pair.baseline_run = made.get(pair.baseline_run, pair.baseline_run)
         pair.candidate_run = made.get(pair.candidate_run, pair.candidate_run)
+    stored = set(folder.run_ids() if draft.neighbours else ())
+    draft.neighbours = [pair for pair in draft.neighbours if pair.candidate_run in stored]
     earlier = read_records(folder)
     if earlier and earlier[-1] == draft:
         confirm_record(folder, earlier[-1].record_id)

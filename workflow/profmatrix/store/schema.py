@@ -88,7 +88,8 @@ RECORD_TABLES: dict[str, Columns] = {
         message VARCHAR, is_current BOOLEAN"""
     ),
     "programs": _columns(
-        "record_id VARCHAR, program VARCHAR, threshold DOUBLE, same_output BOOLEAN, metrics VARCHAR"
+        """record_id VARCHAR, program VARCHAR, threshold DOUBLE, same_output BOOLEAN,
+        metrics VARCHAR, gate VARCHAR, gate_optional VARCHAR[]"""
     ),
     "campaign_cells": _columns(
         """record_id VARCHAR, build VARCHAR, program VARCHAR, params VARCHAR, profiler VARCHAR,
@@ -102,6 +103,7 @@ RECORD_TABLES: dict[str, Columns] = {
         params VARCHAR, profiler VARCHAR, baseline_run VARCHAR, candidate_run VARCHAR"""
     ),
 }
+RECORD_TABLES["neighbours"] = RECORD_TABLES["pairs"]
 
 
 def quoted_name(name: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from profmatrix.analysis.compare.blame import assign_blame
+from profmatrix.analysis.compare.blind_spots import blind_spots
 from profmatrix.analysis.compare.comparison import OUTPUT_DIFFERS, Comparison, Note
 from profmatrix.analysis.compare.culprits import correct_drift, name_culprit
 from profmatrix.analysis.compare.errors import error_comparisons
@@ -59,8 +60,11 @@ def _judge_figures(cell: _Cell) -> None:
         elif {pair.baseline.status, pair.candidate.status} - {"ok", "skipped"}:
             cell.figures[pair] = [failure(pair)]
     if not any(row.gates for rows in cell.figures.values() for row in rows):
-        for rows in filter(None, cell.figures.values()):
-            rows[0].gates = True
+        for pair, rows in cell.figures.items():
+            if rows and pair.is_ok and set(pair.gate) <= set(pair.optional):
+                pair.gate_by({rows[0].name: pair.threshold})
+                pair.optional = list(pair.gate)
+                cell.figures[pair] = figure_comparisons(pair, timer)
 
 
 def _rows(cell: _Cell) -> list[Comparison]:
@@ -82,6 +86,8 @@ def _rows(cell: _Cell) -> list[Comparison]:
     rows = sorted(figures, key=places.__getitem__) + details
     if rows:
         rows[0].is_headline = True
+        for text in blind_spots(cell.pairs, figures):
+            rows[0].add_note("unjudged", text)
     return rows
 
 

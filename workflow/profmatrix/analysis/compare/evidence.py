@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from profmatrix.analysis.queries import query
 from profmatrix.stats.stopping import alpha_at_stop
 from profmatrix.stats.verdict import CAMPAIGN_ALPHA
 from profmatrix.store.database import Database, Row
+from profmatrix.store.gates import GatedDeclarations, Thresholds
 from profmatrix.store.loading import insert_rows
 from profmatrix.store.metrics import KERNEL_TIME, Declarations, Role, stored_declarations
 from profmatrix.store.records import DEFAULT_THRESHOLD
@@ -65,7 +67,16 @@ class Pair:
     candidate: Side
     threshold: float
     same_output: bool
-    metrics: Declarations
+    declared: Declarations
+    gate: Thresholds = field(default_factory=dict)  # empty: as the metrics are declared
+    optional: Sequence[str] = ()  # those of the gate that are meant for other programs
+
+    def __post_init__(self) -> None:
+        self.gate_by(self.gate)
+
+    def gate_by(self, gate: Thresholds) -> None:
+        self.gate = gate
+        self.metrics = GatedDeclarations(self.declared, gate) if gate else self.declared
 
     @property
     def is_interleaved(self) -> bool:
@@ -88,6 +99,7 @@ class Pair:
             left,
             rounds if self.is_interleaved else None,
             is_identity,
+            self.gate,
         )
 
     def typical_sum(self, *roles: Role) -> tuple[float, float] | None:
@@ -132,6 +144,8 @@ def load_pairs(database: Database, entries: Sequence[Row]) -> list[Pair]:
                 sides[entry["baseline_run"]].declared,
                 reported=entry.get("metrics"),
             ),
+            json.loads(entry.get("gate") or "{}"),
+            entry.get("gate_optional") or (),
         )
         for entry in entries
     ]

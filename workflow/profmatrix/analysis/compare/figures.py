@@ -22,13 +22,13 @@ def figure_comparisons(pair: Pair, timer: Pair | None) -> list[Comparison]:
     figures = []
     for name in sorted({**after, **before}, key=lambda name: name != main):
         units = [side[name].unit for side in (before, after) if name in side]
-        metric = pair.metrics.find(name, units[0])
+        metric, scope = pair.metrics.find(name, units[0]), _scope(pair, name, units[0])
         if timer and timer is not pair and metric.role == "wall":
-            metric = replace(metric, gates=False)
-        if metric.extends and not _says_more(metric, before, after):
+            metric, scope = replace(metric, gates=False), "counter"
+        if metric.extends and name not in pair.gate and not _says_more(metric, before, after):
             continue
         if units == [units[0]] * 2 or (metric.gates and len(units) == 1):
-            figures.append(Figure(_scope(metric), name, metric, before.get(name), after.get(name)))
+            figures.append(Figure(scope, name, metric, before.get(name), after.get(name)))
     divisors = divisors_of_alpha([_can_alarm(figure, pair) for figure in figures])
     comparisons = []
     for figure, among in zip(figures, divisors, strict=True):
@@ -43,7 +43,7 @@ def figure_comparisons(pair: Pair, timer: Pair | None) -> list[Comparison]:
 
 def failure(pair: Pair) -> Comparison:
     metric = pair.metrics.find(pair.candidate.primary_metric or pair.baseline.primary_metric or "")
-    found = unjudged(pair.label, _scope(metric), metric.name, metric)
+    found = unjudged(pair.label, _scope(pair, metric.name), metric.name, metric)
     sides = (found.baseline_build, pair.baseline), (found.candidate_build, pair.candidate)
     for build, side in sides:
         if side.status not in ("ok", "skipped"):
@@ -62,8 +62,8 @@ def _says_more(metric: Metric, *sides: dict[str, Series]) -> bool:
     return max(beyond) > metric.noise.floor / 2
 
 
-def _scope(metric: Metric) -> str:
-    return "program" if metric.gates else "counter"
+def _scope(pair: Pair, name: str, unit: str | None = None) -> str:
+    return "program" if pair.declared.find(name, unit).gates else "counter"
 
 
 def _can_alarm(figure: Figure, pair: Pair) -> bool:
@@ -71,7 +71,8 @@ def _can_alarm(figure: Figure, pair: Pair) -> bool:
     if not (figure.metric.gates and before and after) or noise.exact:
         return False
     is_exact = before.exact and after.exact
-    return not is_exact and can_alarm([*before.values, *after.values], pair.threshold, noise.floor)
+    threshold = pair.terms.threshold_of(figure.metric)
+    return not is_exact and can_alarm([*before.values, *after.values], threshold, noise.floor)
 
 
 def _series(pair: Pair, side: Side) -> dict[str, Series]:

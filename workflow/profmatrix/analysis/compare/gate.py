@@ -77,10 +77,6 @@ def _gaps(cell: Sequence[Comparison]) -> Iterator[str]:
         yield "the two sides have no figure in common that gates"
 
 
-def gate_status(comparisons: Sequence[Comparison]) -> int:
-    return rule(comparisons, strict=False).status
-
-
 def has_regression(comparisons: Sequence[Comparison]) -> bool:
     return any(each.gates and each.verdict == REGRESSED for each in comparisons)
 

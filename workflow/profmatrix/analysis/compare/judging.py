@@ -11,16 +11,19 @@ from typing import NamedTuple
 from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.stats.apart import Mean, apart_estimate, means_estimate, sampling_slack
 from profmatrix.stats.paired import fewest_rounds, paired_estimate
+from profmatrix.stats.tails import worse_tail
 from profmatrix.stats.verdict import (
     ADDED,
     CAMPAIGN_ALPHA,
     INCONCLUSIVE,
+    REGRESSED,
     REMOVED,
     Estimate,
     exact_estimate,
     floored,
 )
 from profmatrix.store.database import Row
+from profmatrix.store.gates import Thresholds, threshold_of
 from profmatrix.store.metrics import Metric
 
 _FEWEST_REPEATS = 3  # below this, a side measured apart counts as a single value
@@ -59,6 +62,10 @@ class Terms:
     interval_alpha: float = CAMPAIGN_ALPHA  # what the stopping rule's looks have left of it
     interleaved_rounds: int | None = None
     is_identity: bool = False
+    gate: Thresholds = field(default_factory=dict)
+
+    def threshold_of(self, metric: Metric) -> float:
+        return threshold_of(metric, self.gate, self.threshold)
 
 
 def unjudged(label: Row, scope: str, name: str, metric: Metric) -> Comparison:
@@ -73,7 +80,7 @@ def judge(figure: Figure, terms: Terms) -> Comparison:
     if not (before and after and before.values and after.values):
         return _one_sided(found, before, after, terms.alpha / among)
     is_exact = noise.exact or (before.exact and after.exact)
-    rounds = min(len(before.values), len(after.values))
+    rounds, threshold = min(len(before.values), len(after.values)), terms.threshold_of(metric)
     # Tables other than measurements and kernel_rounds hold the last round alone.
     has_rounds = terms.interleaved_rounds == 1 or (
         terms.interleaved_rounds is not None and rounds > 1
@@ -89,15 +96,18 @@ def judge(figure: Figure, terms: Terms) -> Comparison:
         if metric.gates and estimate.low is None:
             text = f"too few rounds for any verdict: {rounds}, and it takes {fewest_rounds(alpha)}"
             found.add_note("unjudged", text)
+        elif metric.gates and metric.better:
+            limit = floored(threshold, noise.floor, estimate.baseline)
+            estimate = _with_tail(found, estimate, shared, metric, limit, alpha)
     else:
         factor, slack = noise.repeated if rounds >= _FEWEST_REPEATS else noise.single
         slack += _chance([before, after], terms.alpha / among)
         estimate = apart_estimate(before.values, after.values, terms.alpha / among, factor, slack)
 
-    found.rounds, found.threshold = rounds, terms.threshold
+    found.rounds, found.threshold = rounds, threshold
     if is_exact:
         return conclude(found, estimate, metric)
-    found.threshold = floored(terms.threshold, noise.floor, estimate.baseline)
+    found.threshold = floored(threshold, noise.floor, estimate.baseline)
     least = noise.least
     if estimate.baseline == 0 and 0 < estimate.candidate <= noise.floor:
         least = math.inf
@@ -116,6 +126,33 @@ def conclude(found: Comparison, estimate: Estimate, metric: Metric, least: float
     elif found.direction and metric.better is None:
         found.verdict = INCONCLUSIVE
     return found
+
+
+def _with_tail(
+    found: Comparison,
+    centre: Estimate,
+    sides: tuple[Sequence[float], Sequence[float]],
+    metric: Metric,
+    threshold: float,
+    alpha: float,
+) -> Estimate:
+    is_rate = metric.better == "more"
+    if centre.verdict(threshold, is_rate) == REGRESSED:
+        return centre
+    tail = worse_tail(*sides, threshold, alpha, metric.noise.single, is_rate)
+    if tail is None:
+        return centre
+    found.add_note(
+        "warning" if tail.is_suspect else "remark",
+        f"{found.title}: {tail.outliers:,} of the candidate's {len(sides[0]):,} executions were "
+        f"outliers, up to {tail.worst:.3g}× worse, against {tail.baselines_outliers:,} of the "
+        f"baseline's, so the mean is {tail.mean.ratio:.2f}× and the typical round "
+        f"{centre.ratio:.2f}×" + (": the row shows the means" if tail.is_proven else ""),
+    )
+    if tail.is_suspect and not tail.is_proven:
+        text = "a dozen outliers would show whether they are chance: raise `budget` or `repeats`"
+        found.add_note("advice", text)
+    return tail.applied_to(centre)
 
 
 def _shared_rounds(before: Series, after: Series) -> tuple[Sequence[float], Sequence[float]]:

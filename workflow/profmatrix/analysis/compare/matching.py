@@ -55,7 +55,8 @@ def _cells(database: Database, build: str) -> dict[Cell, list[Row]]:
     cells = defaultdict(list)
     for run in database.rows(
         """SELECT program, params, cells.profiler, run_id, primary_metric, kind,
-            threshold, same_output, metrics, hashes, paired_with, partner_hashes
+            threshold, same_output, metrics, gate, gate_optional,
+            hashes, paired_with, partner_hashes
         FROM cells JOIN runs USING (run_id)
         LEFT JOIN (SELECT run_id AS paired_with, hashes AS partner_hashes FROM runs)
             USING (paired_with)

@@ -31,7 +31,7 @@ def qualify(found: Comparison, figure: Figure, pair: Pair) -> None:
             if outliers > 2 * rounds * _OUTLIER_SHARE:
                 text = f"{outliers} of {2 * rounds} executions were outliers, far slower"
                 found.add_note("remark", text)
-        if found.verdict == INCONCLUSIVE:
+        if found.verdict == INCONCLUSIVE and all(note.kind != "advice" for note in found.notes):
             alpha = pair.terms.interval_alpha / among
             needed = rounds_to_settle(estimate, rounds, found.threshold or 0, alpha)
             found.add_note("advice", _advice(needed, rounds, pair.candidate.stopping))

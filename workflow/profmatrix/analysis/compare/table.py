@@ -15,7 +15,7 @@ from profmatrix.store.schema import Columns
 
 TABLES: dict[str, Columns] = {"comparisons": COLUMNS}
 
-_PAIRS = """SELECT pairs.*, threshold, same_output, metrics
+_PAIRS = """SELECT pairs.*, threshold, same_output, metrics, gate, gate_optional
     FROM pairs LEFT JOIN programs USING (record_id, program)"""
 _OF_BUILDS = """record_id = $record AND baseline_build = $baseline AND candidate_build = $candidate
     AND program = coalesce($program, program)"""
@@ -63,7 +63,7 @@ def compare_builds(
         from profmatrix.analysis.compare.matching import match_runs
 
         entries, unmatched = match_runs(database, a, b, program, profiler)
-        return _compare(database, entries) + unmatched
+        return _compare(database, list(map(_alone, entries)) if profiler else entries) + unmatched
 
     record, baseline, candidate = paired[0].values()
     wanted = {"record": record, "baseline": baseline, "candidate": candidate, "program": program}
@@ -72,7 +72,17 @@ def compare_builds(
     else:
         entries = database.rows(f"{_PAIRS} WHERE {_OF_BUILDS} ORDER BY pairs.rowid", wanted)
         rows = _compare(database, [_swapped(entry) for entry in entries])
-    return [row for row in rows if profiler in (None, row.profiler)]
+    rows = [row for row in rows if profiler in (None, row.profiler)]
+    if profiler and not any(row.gates for row in rows):
+        main = {(row.program, row.params): row for row in reversed(rows) if row.is_whole_run}
+        for row in main.values():
+            row.gates = True
+    return rows
+
+
+def _alone(entry: Row) -> Row:
+    """With one profiler chosen, the rest of a config's `gate` is not missed."""
+    return {**entry, "gate_optional": list(json.loads(entry.get("gate") or "{}"))}
 
 
 def _compare(database: Database, entries: Sequence[Row]) -> list[Comparison]:

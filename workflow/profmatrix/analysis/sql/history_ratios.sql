@@ -4,7 +4,7 @@ SELECT program, params, baseline.version AS baseline, candidate.version AS candi
 FROM comparisons
 JOIN run_versions AS baseline ON baseline.run_id = baseline_run
 JOIN run_versions AS candidate ON candidate.run_id = candidate_run
-WHERE metric = 'wall_ns' AND scope = 'program' AND paired AND verdict IS NOT NULL AND ratio > 0
+WHERE role = 'wall' AND scope = 'program' AND paired AND verdict IS NOT NULL AND ratio > 0
   AND baseline.version <> candidate.version AND program = coalesce($program, program)
 QUALIFY row_number() OVER (
     PARTITION BY program, params, baseline.version, candidate.version ORDER BY record_id DESC

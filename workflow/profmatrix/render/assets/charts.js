@@ -143,8 +143,9 @@ function historyChart(points, title) {
   const isNamed = new Set(points.map((row) => row.build)).size === points.length;
   const label = (row) => (!row.commit || (isNamed && row.build.length <= 11) ? row.build : row.commit.slice(0, 7));
   const x = { title: "build", marks: known.map((row) => row.x), format: (at) => clipped(label(points[at]), 11) };
-  const steps = points.filter((row) => row.step).map((row) =>
-    quiet(`${row.step === "slower" ? "Slower" : "Faster"} from `, html("b", {}, row.build),
+  const steps = points.filter((row) => row.step).map((row) => row.range
+    ? quiet(`${row.step === "slower" ? "Slower" : "Faster"} somewhere in `, html("b", {}, row.range), ", where not every commit builds and runs")
+    : quiet(`${row.step === "slower" ? "Slower" : "Faster"} from `, html("b", {}, row.build),
       row.commit && !row.build.includes(row.commit.slice(0, 7)) && ` (${row.commit.slice(0, 10)})`, !isNamed && `, measured ${row.created_at}`,
       row.subject && `: ${row.subject}`));
   return [chart(series, x, { title, format: ratio }), steps];
