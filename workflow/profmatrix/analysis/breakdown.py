@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from profmatrix.analysis.kinds import CALL_KINDS, KINDS, OWN_TABLES
+from profmatrix.analysis.kinds import CALL_KINDS, KINDS, OWN_TABLES, TRACE_TABLES
 from profmatrix.analysis.queries import query
+from profmatrix.analysis.steps.views import view_rows
 from profmatrix.analysis.summaries import find_origins
 from profmatrix.store.database import Database, Row
 
@@ -42,9 +43,15 @@ def metrics_of(database: Database, run_ids: Iterable[str]) -> list[Row]:
 
 
 def summary_rows(
-    database: Database, run_ids: Iterable[str], kind: str, metric: str | None = None
+    database: Database,
+    run_ids: Iterable[str],
+    kind: str,
+    metric: str | None = None,
+    by: str | None = None,
 ) -> list[Row]:
     """The runs' rows of one of KINDS, each with `run_id`; within a run, the largest first."""
+    if kind in TRACE_TABLES:
+        return view_rows(database, run_ids, kind, by)
     runs = _runs(run_ids)
     if kind in ("function", "measurement"):
         name = "cost_summary" if kind == "function" else "measurement_summary"

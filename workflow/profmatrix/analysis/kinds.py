@@ -4,12 +4,20 @@
 KINDS = (
     *("kernel", "warp", "syscall", "libcall", "api", "copy", "alloc"),
     *("function", "measurement", "marker", "device", "sm"),
+    *("step", "operator", "collective", "gap"),
 )
+TRACE_TABLES = {
+    "step": "step_summaries",
+    "operator": "operator_summaries",
+    "collective": "collective_summaries",
+    "gap": "idle_gaps",
+}
 OWN_TABLES = {
     "function": "costs",
     "measurement": "measurements",
     "device": "device_summaries",
     "sm": "sm_summaries",
+    **TRACE_TABLES,
 }
 SPAN_KINDS = tuple(kind for kind in KINDS if kind not in OWN_TABLES)
 CALL_KINDS = frozenset({"api", "syscall", "libcall"})

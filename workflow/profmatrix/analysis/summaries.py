@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from profmatrix.analysis.kinds import CALL_KINDS
 from profmatrix.analysis.queries import query
+from profmatrix.analysis.steps import tables as steps
 from profmatrix.store.database import Database
 from profmatrix.store.loading import insert_rows
 from profmatrix.store.schema import Columns
@@ -22,6 +23,8 @@ TABLES: dict[str, Columns] = {
         "max_ns": "BIGINT",
         "stddev_ns": "DOUBLE",
         "percent": "DOUBLE",
+        "all_devices_ns": "BIGINT",
+        "all_devices_percent": "DOUBLE",
         "errors": "BIGINT",
         "bytes": "BIGINT",
         "bytes_per_second": "DOUBLE",
@@ -42,6 +45,7 @@ TABLES: dict[str, Columns] = {
         "launch_delay_max_ns": "BIGINT",
     },
     "sm_summaries": {"run_id": "VARCHAR", "sm": "INTEGER", "warps": "BIGINT", "cycles": "UBIGINT"},
+    **steps.TABLES,
 }
 
 
@@ -77,6 +81,8 @@ def _store(database: Database, run_ids: list[str]) -> None:
 
         devices = device_rows(database, run_ids)
         insert_rows(database, "device_summaries", TABLES["device_summaries"], devices)
+    if kinds & {"kernel", "marker"}:
+        steps.store_steps(database)
     if "warp" in kinds:
         database.execute(
             f"INSERT INTO sm_summaries BY NAME {query(__file__, 'sm_summaries')}", runs=run_ids

@@ -27,14 +27,21 @@ class NotReplaced(InputError):
 
 
 def import_build(
-    results: Path, name: str, paths: Sequence[Path], on_rows: OnRows = lambda count: None
+    results: Path,
+    name: str,
+    paths: Sequence[Path],
+    on_rows: OnRows = lambda count: None,
+    step: str | None = None,
 ) -> list[Run]:
-    """Make the build `name` out of `paths`: a run for each format. All of it, or nothing."""
+    """Make the build `name` out of `paths`: a run for each format. All of it, or nothing.
+
+    `step` names the ranges that are a trace's steps.
+    """
     checked_name(name)
     formats, ignored = detect_formats(paths)
     folder = ResultsFolder.create(results)
     with writing(folder):
-        runs = import_runs(folder, formats, ignored, on_rows=on_rows)
+        runs = import_runs(folder, formats, ignored, on_rows=on_rows, step=step)
         cells = [CellEntry(name, IMPORTED_PROGRAM, "{}", run.profiler, run.run_id) for run in runs]
         record = Record("import", name, [BuildEntry(name)], [ProgramEntry(IMPORTED_PROGRAM)], cells)
         faults = [f"{run.profiler} run failed: {run.message}" for run in runs if run.status != "ok"]
@@ -85,6 +92,7 @@ def import_runs(
     ignored: Sequence[Source],
     key_for: Callable[[Reader], str | None] = lambda reader: None,
     on_rows: OnRows = lambda count: None,
+    step: str | None = None,
 ) -> list[Run]:
     drafts: list[tuple[Run, Path]] = []
     with ExitStack() as stack:
@@ -96,6 +104,8 @@ def import_runs(
                 details={"files": [source.path.name for source in sources]},
                 imported=True,
             )
+            if step:
+                run.details["step"] = step
             if ignored and not drafts:
                 run.notes.append({"kind": "ignored", "message": _ignored_note(ignored)})
             draft = stack.enter_context(draft_run(folder, run.run_id))

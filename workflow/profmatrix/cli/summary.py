@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 _FUNCTIONS_IN_TABLE = 25
 _RUNS_IN_TABLE = 500
+_GAPS_UNDER_STEPS = 5
 # What a terminal shows under a kind's table when no --kind was given.
 _SHOWN_BELOW = {"kernel": ("device",), "copy": ("device",), "warp": ("sm", "measurement")}
+_SHOWN_WITH = {"step": ("collective", "gap")}  # the same under a --kind
 
 
 @click.command("summary")
@@ -28,6 +30,11 @@ _SHOWN_BELOW = {"kernel": ("device",), "copy": ("device",), "warp": ("sm", "meas
     "--kind",
     type=click.Choice(KINDS, case_sensitive=False),
     help="What a row is. By default each run's main kind: kernels, if there are any.",
+)
+@click.option(
+    "--by",
+    type=click.Choice(("shape", "module"), case_sensitive=False),
+    help="Split operators by their arguments' shapes, or by the module that calls them.",
 )
 @click.option("--metric", help="Functions by this metric, or just this measurement.")
 @click.option(
@@ -41,6 +48,7 @@ _SHOWN_BELOW = {"kernel": ("device",), "copy": ("device",), "warp": ("sm", "meas
 def command(
     name: str,
     kind: str | None,
+    by: str | None,
     metric: str | None,
     count: int | None,
     program: str | None,
@@ -55,7 +63,10 @@ def command(
     """
     from profmatrix.analysis.breakdown import kinds_by_run, summary_rows
     from profmatrix.analysis.selection import select_runs
+    from profmatrix.render.trace_columns import remarks_on
 
+    if by is not None and (kind := kind or "operator") != "operator":
+        raise InputError("--by splits operators only", hint="Give --kind operator.")
     with open_results(results) as database:
         cells = select_runs(database, name, program, profiler)
         all_run_ids = [cell["run_id"] for cell in cells]
@@ -76,8 +87,14 @@ def command(
         for section, runs in sections.items():
             shortened = section == "function" and output_format == "table"
             limit = count or (_FUNCTIONS_IN_TABLE if shortened else None)
-            tables[section] = _by_cell(cells, summary_rows(database, runs, section, metric), limit)
+            rows = summary_rows(database, runs, section, metric, by)
+            if section == "gap" and kind == "step":
+                rows = rows[:_GAPS_UNDER_STEPS]
+            tables[section] = _by_cell(cells, rows, limit)
         _print({section: rows for section, (rows, _) in tables.items()}, kind, output_format)
+        for section, (rows, _) in tables.items():
+            for text in remarks_on(section, rows, by):
+                note(f"note: {text}")
 
         if count is None and (left_out := sum(more for _, more in tables.values())):
             note(f"note: {left_out:,} smaller functions are not shown; -n sets how many are")
@@ -114,7 +131,9 @@ def _sections(
     """The runs to show under each kind."""
     if wanted is not None:
         runs = [run_id for run_id, has in kinds.items() if wanted in has]
-        return {wanted: runs} if runs else {}
+        shown = (wanted, *(_SHOWN_WITH.get(wanted, ()) if with_extras else ()))
+        found = {kind: [run_id for run_id in runs if kind in kinds[run_id]] for kind in shown}
+        return {kind: runs for kind, runs in found.items() if runs}
     sections = defaultdict(list)
     for run_id, has in kinds.items():
         extras = _SHOWN_BELOW.get(has[0], ()) if with_extras else ()

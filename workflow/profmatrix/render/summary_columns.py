@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from profmatrix.render import units
+from profmatrix.render import trace_columns, units
 from profmatrix.render.tables import Column, Rows
 
 _KIND = Column("kind", data_only=True)
@@ -21,6 +21,8 @@ SPANS = (
     Column("max_ns", "max", "duration", priority=1),
     Column("stddev_ns", "stddev", "duration", priority=3),
     Column("percent", kind="percent"),
+    Column("all_devices_ns", data_only=True),
+    Column("all_devices_percent", "all devices", "percent"),
     Column("errors", kind="count", priority=1),
     Column("bytes", kind="bytes", priority=2),
     Column("bytes_per_second", data_only=True),
@@ -84,6 +86,7 @@ _OTHERS = {
         Column("warps", kind="count"),
         Column("cycles", kind="count"),
     ),
+    **trace_columns.COLUMNS,
 }
 TOP = (
     Column("name", kind="name"),
@@ -105,6 +108,7 @@ TOP = (
 _OPTIONAL = frozenset(
     {"rank", "module", "inclusive", "calls", "samples", "stddev", "bytes", "bandwidth", "cycles"}
     | {"shortest", "longest", "copy_bytes", "launch_delay_mean_ns", "error"}
+    | trace_columns.OPTIONAL
 )
 
 
@@ -123,8 +127,12 @@ def for_people(rows: Rows, columns: Sequence[Column]) -> tuple[Rows, list[Column
 
     def is_telling(column: Column) -> bool:
         values = (row.get(column.key) for row in worded)
-        if column.key in ("errors", "copies"):
+        if column.key in ("errors", "copies", *trace_columns.MOSTLY_ZERO):
             return any(values)
+        if column.key == "all_devices_percent":
+            return any(
+                row.get("all_devices_ns") not in (None, row.get("total_ns")) for row in worded
+            )
         if column.key == "running_percent":
             return any(value not in (None, 100) for value in values)
         is_optional = column.key in _OPTIONAL or column == Column("device")
@@ -141,13 +149,13 @@ def for_people(rows: Rows, columns: Sequence[Column]) -> tuple[Rows, list[Column
 
 
 def _worded_cells(row: Mapping[str, Any]) -> dict[str, str]:
-    cells = {}
+    cells = trace_columns.worded_cells(row)
     if speed := row.get("bytes_per_second") or row.get("copy_bytes_per_second"):
         cells["bandwidth"] = f"{units.size(speed)}/s"
     for key, end in (("shortest", "min"), ("longest", "max")):
         tid, index = row.get(f"{end}_tid"), row.get(f"{end}_call_index")
         if tid is not None:
             cells[key] = f"tid {tid}" + ("" if index is None else f" #{index}")
-    if row.get("module"):
+    if row.get("module") and "module_path" not in row:
         cells["module"] = row["module"].rpartition("/")[2] or row["module"]
     return cells

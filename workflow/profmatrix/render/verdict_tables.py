@@ -42,7 +42,9 @@ def verdict_table(
 
 
 def outcome(row: Row) -> str:
-    return str(row["verdict"] or row["status"].replace("_", " "))
+    return str(
+        row["verdict"] or {"ok": "no verdict"}.get(row["status"], row["status"].replace("_", " "))
+    )
 
 
 def _columns(

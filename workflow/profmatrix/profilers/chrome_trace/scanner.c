@@ -16,7 +16,8 @@ typedef struct {
 
 typedef struct {
     Text keys[MOST_KEYS];
-    size_t key_sizes[MOST_KEYS], key_count;
+    size_t key_sizes[MOST_KEYS];
+    uint64_t keys_by_initial[256]; /* a bit for each key */
     char *texts; /* the patterns, end to end, and after them the one being made */
     size_t used, room;
     size_t *offsets, count;
@@ -24,8 +25,8 @@ typedef struct {
     size_t slot_count;
 } Scanner;
 
-static Text space(Text p) {
-    while (*p == ' ' || *p == '\n' || *p == '\t' || *p == '\r') p++;
+static inline Text space(Text p) {
+    while (*p == ' ' || (*p < ' ' && (*p == '\n' || *p == '\t' || *p == '\r'))) p++;
     return p;
 }
 
@@ -49,9 +50,17 @@ static Text number(Text p) {
     return p;
 }
 
+/* The next quote, backslash or NUL. Most strings are too short to be worth a call. */
+static Text plain(Text p) {
+    static const char is_special[256] = {[0] = 1, ['"'] = 1, ['\\'] = 1};
+    for (int i = 0; i < 24; i++, p++)
+        if (is_special[(unsigned char)*p]) return p;
+    return p + strcspn(p, "\"\\");
+}
+
 static Text string(Text p) {
     for (p++;; p += 2) {
-        p += strcspn(p, "\"\\");
+        p = plain(p);
         if (*p == '"') return p + 1;
         if (!*p || !p[1] || !strchr("\"\\/bfnrtu", p[1])) return NULL;
         for (int i = 2; p[1] == 'u' && i < 6; i++)
@@ -114,8 +123,10 @@ static void append(char **out, Text from, Text to) {
 }
 
 static int is_wanted(const Scanner *s, Text key, size_t size) {
-    for (size_t i = 0; i < s->key_count; i++)
+    for (uint64_t left = s->keys_by_initial[(unsigned char)*key]; left; left &= left - 1) {
+        int i = __builtin_ctzll(left);
         if (s->key_sizes[i] == size && !memcmp(s->keys[i], key, size)) return 1;
+    }
     return 0;
 }
 
@@ -127,7 +138,7 @@ static Text object(const Scanner *s, Text p, int is_event, Event *event, char **
     *(*out)++ = '{';
     char *first = *out;
     for (p = space(p + 1); *p != '}';) {
-        Text key = p, key_end = *p == '"' ? p + 1 + strcspn(p + 1, "\"\\") : "";
+        Text key = p, key_end = *p == '"' ? plain(p + 1) : "";
         if (*key_end != '"' || !(p = colon(key_end + 1))) return NULL;
         size_t size = key_end - key - 1;
         int64_t *time = !is_event ? NULL : KEY_IS("ts") ? &event->start
@@ -215,9 +226,9 @@ int64_t scan(Scanner *s, Text buffer, int64_t size, int64_t *position, Event *ev
 /* `keys` are the arguments that patterns keep; they must outlive the scanner. */
 Scanner *open_scanner(const Text *keys, int64_t count) {
     Scanner *s = count <= MOST_KEYS ? calloc(1, sizeof *s) : NULL;
-    for (; s && s->key_count < (size_t)count; s->key_count++) {
-        s->keys[s->key_count] = keys[s->key_count];
-        s->key_sizes[s->key_count] = strlen(keys[s->key_count]);
+    for (int i = 0; s && i < count; i++) {
+        s->key_sizes[i] = strlen(s->keys[i] = keys[i]);
+        s->keys_by_initial[(unsigned char)*keys[i]] |= (uint64_t)1 << i;
     }
     return s;
 }

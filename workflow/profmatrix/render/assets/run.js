@@ -3,6 +3,7 @@
 const KIND_TITLES = {
   kernel: "Kernels", copy: "Copies", alloc: "Allocations", api: "API calls", marker: "Markers",
   syscall: "System calls", libcall: "Library calls", warp: "Warps", function: "Functions",
+  step: "Parts of a step", operator: "Operators", collective: "Exposed collectives", host: "Idle, by host code",
 };
 const kindTitle = (kind) => KIND_TITLES[kind] ?? kind;
 const runTitle = (run) => `${run.build} · ${cellLabel(run)} · ${run.profiler}`;
@@ -24,6 +25,8 @@ function spanSections(run) {
         spanColumn("Min", "min_ns", "min_span_id"), spanColumn("Max", "max_ns", "max_span_id"),
         numberColumn("Std dev", "stddev_ns", duration), numberColumn("Bandwidth", "bytes_per_second", perSecond),
         { ...numberColumn("Errors", "errors"), value: (row) => row.errors || null }, shareColumn("Share", "percent"),
+        ...(rows.some((row) => (row.all_devices_ns ?? row.total_ns) !== row.total_ns)
+          ? [numberColumn("Total, all devices", "all_devices_ns", duration), shareColumn("Share, all devices", "all_devices_percent")] : []),
       ]),
       longest.length > 0 && html("details", { class: "more", open: kind === "kernel" },
         html("summary", {}, `The ${longest.length} longest`),
@@ -138,6 +141,7 @@ async function runSections(run) {
       ? section(link("timeline", { run: id }, "Timeline"), timelineViewer([await loadTimeline(id)], [run.build], { usesAddress: false }))
       : ofRun("span_summaries", id).length > 0 && quiet("This report has no room for this run's timeline; `profmatrix timeline` draws it."),
     section("Speed of light", speedOfLight(sides)),
+    stepSections(run),
     section("Devices", deviceTables(run)),
     spanSections(run),
     section("Figures", dataTable(`${profiler}.figures`, ofRun("rounds", id), [
@@ -170,7 +174,7 @@ function withFigure(entry) {
   const figures = ofRun("rounds", entry.run_id);
   const figure = figures.find((row) => row.metric === run.primary_metric) ?? figures[0];
   const part = ofRun("span_summaries", entry.run_id)[0] ?? ofRun("functions", entry.run_id)[0];
-  return { ...figure, ...entry, label: cellLabel(entry), status: run.status, name: part?.name, percent: part?.percent };
+  return { ...figure, ...entry, label: cellLabel(entry), status: run.status, name: part?.name, percent: part?.all_devices_percent ?? part?.percent };
 }
 
 function runsTable(entries) {

@@ -14,9 +14,11 @@ from markupsafe import Markup
 
 from profmatrix import __version__
 from profmatrix.analysis.compare.table import declared_metrics
+from profmatrix.analysis.steps.tables import STEP_TIME
 from profmatrix.render import units
 from profmatrix.render.report import grid
 from profmatrix.render.report.data import Tables, load_tables
+from profmatrix.render.report.steps import step_tables
 from profmatrix.render.report.traces import load_traces, packed_timeline
 from profmatrix.render.tables import plain
 from profmatrix.render.templating import render_template
@@ -38,11 +40,12 @@ class _Block(NamedTuple):
 def report_html(database: Database) -> str:
     cells = grid.load_cells(database)
     tables = load_tables(database, cells)
+    tables |= step_tables(database, [run["run_id"] for run in tables["runs"]])
     tables["longest"], timelines = load_traces(database, tables)
     tables["words"] = [{"key": state, "word": sign} for state, sign in grid.STATES.items()]
     tables["words"] += [
         {"key": m.name, "word": m.title or m.name, "unit": m.unit}
-        for m in declared_metrics(database)
+        for m in (STEP_TIME, *declared_metrics(database))
     ]
     campaign = load_timeline(database, None, CAMPAIGN_BUDGET)
     timelines["campaign"] = packed_timeline(campaign)
@@ -96,7 +99,12 @@ def _summaries(tables: Tables) -> list[Row]:
     """A row per build and cell. The first have their runs' figures and their largest part."""
     heaviest: dict[str, Row] = {}
     for row in tables["span_summaries"] + tables["functions"]:
-        heaviest.setdefault(row["run_id"], row)
+        if row["run_id"] not in heaviest:
+            whole = {
+                "total_ns": row.get("all_devices_ns"),
+                "percent": row.get("all_devices_percent"),
+            }
+            heaviest[row["run_id"]] = row | (whole if whole["total_ns"] else {})
     titles = {row["key"]: row["word"] for row in tables["words"]}
     figures: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in tables["rounds"]:
