@@ -107,6 +107,30 @@ def test_threads_and_forked_children_count_once(project, profiler):
     assert output.read_text() == "__main__ ['more']\n"
 
 
+def test_py_spys_samples_add_up_to_the_cpu_time(project):
+    project.write("out/v1/spin.py", "import time\nwhile time.process_time() < 0.5: pass")
+
+    _, costs = profile(project, "py-spy", "python {build}/spin.py")
+
+    assert 0.25e9 < sum(row["self"] for row in costs.values()) < 0.55e9
+
+
+def test_a_pools_workers_count_although_it_terminates_them(project):
+    project.write(
+        "out/v1/pool.py",
+        "import multiprocessing, time\n"
+        "def work(done): done.release(); time.sleep(600)\n"
+        "done = multiprocessing.Semaphore(0)\n"
+        "worker = multiprocessing.get_context('fork').Process(target=work, args=[done])\n"
+        "worker.start(); done.acquire(); worker.terminate(); worker.join()\n"
+        "assert worker.exitcode == -15",
+    )
+
+    run, costs = profile(project, "cprofile", "python {build}/pool.py")
+
+    assert (run["status"], costs["work (pool.py)"]["calls"]) == ("ok", 1)
+
+
 def test_children_can_be_left_out(project):
     _, costs = profile(project, "cprofile", "{build}/main.py more", follow_children=False)
 

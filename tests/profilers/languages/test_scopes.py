@@ -41,6 +41,7 @@ if True:
         ("add", 15, "Cart.add"),
         ("<lambda>", 15, "Cart.add.<lambda>"),
         ("<lambda>", 17, "Cart.add.<lambda>#2"),
+        ("Cart.add.<locals>.<lambda>", 17, "Cart.add.<lambda>#2"),
         ("<listcomp>", 17, "Cart.add.<listcomp>"),
         ("total", 19, "total"),
         ("<module>", 1, None),

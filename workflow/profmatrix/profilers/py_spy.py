@@ -30,7 +30,8 @@ from profmatrix.store.batches import Batch, RunFacts
 from profmatrix.store.files import file_tail
 
 _SUFFIX = ".json"
-_SAMPLES_PER_SECOND = 500
+_CPU_SUFFIX = ".cpu"
+_SAMPLES_PER_SECOND = 250
 _NATIVE_SAMPLES_PER_SECOND = 100
 _REFUSED = re.compile("Permission Denied|Operation not permitted", re.IGNORECASE)
 _COUNTS = re.compile(r"Samples: (\d+) Errors: (\d+)")
@@ -88,8 +89,11 @@ class PySpy(Profiler):
         outcome = python.collected(launch, outcome, _SUFFIX, _frames)
         if not python.profiles_in(launch.raw, _SUFFIX):
             return replace(outcome, failure=_why_it_failed(said) or outcome.failure)
+        if find_option(launch.options.args, "-i --idle -g --gil"):  # no samples of CPU time
+            for path in launch.raw.glob(f"*{_CPU_SUFFIX}"):
+                path.unlink()
         if "behind in sampling" in said:
-            message = "py-spy fell behind, so times are too low: lower --rate in args"
+            message = "py-spy fell behind and slowed the program: lower --rate in args"
             leave_note(launch.raw, "warning", message)
         samples, errors = (sum(int(found[n]) for found in _COUNTS.findall(said)) for n in (0, 1))
         if errors > max(_WORRYING_SHARE * samples, 5):
@@ -103,7 +107,10 @@ class PySpy(Profiler):
 
         profile, named = StackProfile(raw), python.naming(raw)
         for source in python.profiles_in(raw, _SUFFIX):
-            add_speedscope(profile, source, named)
+            # Samples follow the wall clock, which also runs while the program waits for a CPU.
+            cpu = source.path.with_suffix(_CPU_SUFFIX)
+            cpu_ns = int(cpu.read_text() or 0) if cpu.exists() else None
+            add_speedscope(profile, source, named, cpu_ns)
         return profile.tables()
 
 

@@ -100,7 +100,7 @@ def _label(frame: Frame) -> str:
     """Unlike its line, a function's column stays when code is added above it."""
     if frame.name == ANONYMOUS and frame.start[1]:
         return "(top level)" if frame.start == (1, 1) else f"(anonymous, column {frame.start[1]})"
-    return frame.name or UNKNOWN
+    return frame.name.replace(".<locals>.", ".") or UNKNOWN
 
 
 @lru_cache(maxsize=4096)

@@ -68,18 +68,23 @@ class Speedscope:
 
 
 def add_speedscope(
-    profile: StackProfile, source: Source, adapt: Callable[[Frame], Frame | None] = lambda f: f
+    profile: StackProfile,
+    source: Source,
+    adapt: Callable[[Frame], Frame | None] = lambda frame: frame,
+    total_ns: int | None = None,
 ) -> None:
-    """A stack is left out where `adapt` gives None for one of its frames."""
+    """A stack is left out where `adapt` gives None for a frame. Samples share out `total_ns`."""
     profile.path = source.path
     document = whole_json(source, Speedscope)
     frames = list(map(adapt, document.frames()))
     ids = {index: profile.id_of(frame) for index, frame in enumerate(frames) if frame}
     unwanted = set(range(len(frames))) - ids.keys()
     no_functions = _dotnet_marks(frames)
+    all_weights = sum(sum(part.weights) for part in document.profiles)
     for number, part in enumerate(document.profiles):
         place = f"profiles.{number}"
-        metric, unit, scale = _metric(part)
+        metric, unit, in_unit = _metric(part)
+        scale = total_ns / all_weights if total_ns and all_weights else in_unit
         read = _sampled if part.type == "sampled" else _evented
         for stack, weight, samples in read(profile, part, place):
             if stack and not 0 <= min(stack) <= max(stack) < len(frames):

@@ -18,7 +18,6 @@ _NUMBER = re.compile(r"-?\d{1,19}(?:[.,]\d{0,30})?(?:e[-+]?\d\d?)?", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _FULL_MODE = re.compile(r"(\d+),[01],-?\d+")  # Austin's time, whether idle, and memory
 _SETTING = re.compile(r"# *(austin|mode|interval): *(\w+)")
-_LONGEST_LINE = 1 << 22
 
 Weight = int | Decimal
 
@@ -66,10 +65,7 @@ class _File:
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         with self.source.open_text() as file:
-            for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-                if len(line) == _LONGEST_LINE:
-                    cause = f"the line is longer than {_LONGEST_LINE >> 20} MiB"
-                    raise InputError(cause, self.source.path, number)
+            for number, line in enumerate(file, 1):
                 if setting := _SETTING.match(line):
                     self.settings[setting[1]] = setting[2]
                 elif not (line.isspace() or line.startswith("#")):

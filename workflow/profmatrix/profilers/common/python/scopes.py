@@ -65,6 +65,7 @@ class Scopes:
 
     def qualified(self, name: str, line: int) -> str | None:
         """The name of the function `name` that holds this line; None if there is none."""
+        name = name.rpartition(".")[2]  # py-spy qualifies it, for some versions of Python
         if name == "<module>" or not 0 < line < len(self._by_line):
             return None
         scope: _Scope | None = self._by_line[line]

@@ -6,6 +6,7 @@ It may import only the standard library, as little of it as it can, and must sui
 # ruff: noqa: PTH100, PTH108, PTH110, PTH118, PTH120, PTH123
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import atexit
 import marshal
 import os
@@ -102,6 +103,7 @@ class Spy:
         open(stem + ".go", "wb").close()
         os.unlink(stem + ".go")
         self._wait(lambda: "Sampling process" in _text(stem + ".log"))
+        self.stem, self.cpu_ns = stem, time.process_time_ns()
 
     def abandon(self) -> None:
         pass
@@ -109,12 +111,15 @@ class Spy:
     def end(self) -> None:
         def interrupt() -> bool:
             try:
-                os.kill(self.pid, 2)
+                os.kill(self.pid, _signal.SIGINT)
             except OSError:
                 return True
             return False
 
+        cpu_ns = time.process_time_ns() - self.cpu_ns
         self._wait(interrupt)
+        with open(self.stem + ".cpu", "w") as file:
+            file.write(str(cpu_ns))
 
     def _wait(self, is_done: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _PATIENCE
@@ -133,40 +138,60 @@ def _text(path: str) -> str:
         return ""
 
 
-def begin(raw: str, follow_children: bool, spy_command: str | None) -> None:
-    running: list[tuple[int, str, Calls | Spy]] = []
+class Recording:
+    """This process's recorder, through forks and every way of leaving that Python can see."""
 
-    def start() -> None:
-        stem = os.path.join(raw, f"{os.getpid()}-{time.monotonic_ns()}")
-        open(stem + ".begun", "wb").close()
-        running.append((os.getpid(), stem, Spy(stem, spy_command) if spy_command else Calls(stem)))
+    def __init__(self, raw: str, follow_children: bool, spy_command: str | None) -> None:
+        self.raw, self.follow_children, self.spy_command = raw, follow_children, spy_command
+        self.recorder: Calls | Spy | None = None
+        self.is_ending = False
 
-    def end() -> None:
-        if running and running[0][0] == os.getpid():
-            _, stem, recorder = running.pop()
-            recorder.end()
-            with open(stem + ".begun", "wb") as file:
+    def start(self) -> None:
+        self.pid = os.getpid()
+        self.stem = os.path.join(self.raw, f"{self.pid}-{time.monotonic_ns()}")
+        open(self.stem + ".begun", "wb").close()
+        self.recorder = Spy(self.stem, self.spy_command) if self.spy_command else Calls(self.stem)
+
+    def end(self) -> None:
+        if self.recorder and self.pid == os.getpid() and not self.is_ending:
+            self.is_ending = True
+            self.recorder.end()
+            with open(self.stem + ".begun", "wb") as file:
                 file.write(b"\0".join(os.fsencode(os.path.abspath(str(p))) for p in sys.path))
+            self.recorder, self.is_ending = None, False
 
-    def after_fork() -> None:
-        if running:
-            running.pop()[2].abandon()
-            if follow_children:
-                start()
+    def after_fork(self) -> None:
+        if self.recorder:
+            self.recorder.abandon()
+            self.recorder = None
+            if self.follow_children:
+                self.start()
 
-    def ending_first(leave: Callable[..., Any]) -> Callable[..., Any]:
+    def ending_first(self, leave: Callable[..., Any]) -> Callable[..., Any]:
         def end_and_leave(*args: Any, **named: Any) -> Any:
-            end()
+            self.end()
             return leave(*args, **named)
 
         return end_and_leave
 
+    def on_sigterm(self, number: int, frame: object) -> None:
+        """A multiprocessing pool ends its workers so."""
+        if not self.is_ending:
+            self.end()
+            _signal.signal(number, _signal.SIG_DFL)
+            os.kill(os.getpid(), number)
+
+
+def begin(raw: str, follow_children: bool, spy_command: str | None) -> None:
     _step_aside(follow_children)
+    recording = Recording(raw, follow_children, spy_command)
     for name in ("_exit", "execv", "execve"):
-        setattr(os, name, ending_first(getattr(os, name)))
-    os.register_at_fork(after_in_child=after_fork)
-    atexit.register(end)
-    start()
+        setattr(os, name, recording.ending_first(getattr(os, name)))
+    if _signal.getsignal(_signal.SIGTERM) == _signal.SIG_DFL:
+        _signal.signal(_signal.SIGTERM, recording.on_sigterm)
+    os.register_at_fork(after_in_child=recording.after_fork)
+    atexit.register(recording.end)
+    recording.start()
 
 
 def _step_aside(follow_children: bool) -> None:
