@@ -3,7 +3,8 @@
 Method. For each reader of GPU traces, a trace of 100,000 dispatches is written, each with another
 name of about 200 characters and, where the format has calls, with its launch call. The trace is
 imported twice, as two builds. Each verb runs in a fresh process; the figure is its largest
-resident size. It takes about ten minutes.
+resident size. The later verbs read only the tables that all readers fill alike, so they run for one
+trace, and for the one with counters. It takes about five minutes.
 """
 
 import argparse
@@ -25,13 +26,15 @@ TESTS = Path(__file__).parents[2] / "tests"
 ARGUMENTS = "; ".join(["at::native::MulFunctor<float>"] * 6)
 VERBS = {
     "import": "import a {trace}",
+    "top": "top a",
+    "timeline": "timeline a -o {scratch}/a.svg",
+}
+LATER_VERBS = {
     "import again": "import b {trace}",
     "summary": "summary a",
-    "as JSON": "summary a --format json",
-    "top": "top a",
     "compare": "compare a b",
+    "as JSON": "compare a b --format json",
     "report": "report",
-    "timeline": "timeline a b -o {scratch}/both.svg",
 }
 
 
@@ -163,7 +166,8 @@ def main():
     parser.add_argument("--only", action="append", choices=[each.__name__ for each in WRITERS])
     given = parser.parse_args()
     command = Path(sys.executable).with_name("profmatrix")
-    print(f"| MiB (CPU s) | {' | '.join(VERBS)} |\n|---|{'---:|' * len(VERBS)}")
+    every = VERBS | LATER_VERBS
+    print(f"| MiB (CPU s) | {' | '.join(every)} |\n|---|{'---:|' * len(every)}")
     for write in (each for each in WRITERS if not given.only or each.__name__ in given.only):
         with tempfile.TemporaryDirectory() as scratch:
             (trace := Path(scratch, "trace")).mkdir()
@@ -171,10 +175,10 @@ def main():
             (writer := multiprocessing.Process(target=write, args=(trace, given.names))).start()
             writer.join()
             print(f"| {write.__name__} |", end="")
-            for line in VERBS.values():
+            for line in (every if write in (chrome, rocprof_compute) else VERBS).values():
                 words = [word.format(trace=trace, scratch=scratch) for word in line.split()]
                 cost = traces.Cost().run(command, *words, "--results", f"{scratch}/results")
-                if "json" in words and cost.output.count('"kernel_') < given.names:
+                if "summary" in words and cost.output.count("\n") < given.names:
                     sys.exit("the summary lacks names")
                 print(f" {cost.peak_mib:,.0f} ({cost.cpu_seconds:.1f}) |", end="", flush=True)
             print()

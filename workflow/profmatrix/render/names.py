@@ -12,7 +12,9 @@ from functools import lru_cache
 _HIDDEN = "\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
 _HIDDEN_IN_LINE = re.compile(f"[\x00-\x0a{_HIDDEN}]")
 _HIDDEN_IN_TEXT = re.compile(f"[\x00-\x08{_HIDDEN}]")
-_TOKEN = re.compile(r"\boperator\s*(?:\(\)|<=>|<<=?|>>=?|<=?|>=?|->)|->|[<>()]|.", re.DOTALL)
+_TOKEN = re.compile(
+    r"\boperator\s*(?:\(\)|<=>|<<=?|>>=?|<=?|>=?|->)|->|(?:(?!operator)[^<>()-])+|.", re.DOTALL
+)
 _DECODER = json.JSONDecoder(parse_float=str)
 _CLOSING = {"<": ">", "(": ")"}
 _NAMESPACE = re.compile(r"^[A-Za-z_]\w*::")

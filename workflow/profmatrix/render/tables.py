@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import csv
+import itertools
 import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -19,6 +20,7 @@ from profmatrix.render import units
 from profmatrix.render.names import params_label, short_names, visible
 
 Rows = Sequence[Mapping[str, Any]]
+AnyRows = Iterable[Mapping[str, Any]]
 
 _NUMBER_KINDS: dict[str, Callable[[Any], str]] = {
     "count": units.count,
@@ -28,6 +30,7 @@ _NUMBER_KINDS: dict[str, Callable[[Any], str]] = {
     "duration": units.duration,
     "bytes": units.size,
 }
+_LINES_PER_WRITE = 2000
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # An underscore inside a word starts no emphasis, so snake_case stays as it is.
@@ -56,8 +59,11 @@ class Column:
         return self.key if self.title is None else self.title
 
 
-def print_table(rows: Rows, columns: Sequence[Column], output_format: str) -> None:
-    print_text(format_table(rows, columns, output_format))
+def print_table(rows: AnyRows, columns: Sequence[Column], output_format: str) -> None:
+    """CSV and JSON go out as the rows come."""
+    lines = _lines(rows, columns, output_format)
+    while text := "".join(itertools.islice(lines, _LINES_PER_WRITE)):
+        print_text(text)
 
 
 def print_text(text: str) -> None:
@@ -68,14 +74,16 @@ def print_text(text: str) -> None:
 
 def format_table(rows: Rows, columns: Sequence[Column], output_format: str) -> str:
     """The whole table, with a last newline. Formats: table, csv, json, md."""
+    return "".join(_lines(rows, columns, output_format))
+
+
+def _lines(rows: AnyRows, columns: Sequence[Column], output_format: str) -> Iterator[str]:
     if output_format in ("csv", "json"):
         keys = [column.key for column in columns if not column.human_only]
-        return _csv(rows, keys) if output_format == "csv" else _json(rows, keys)
-    shown = [column for column in columns if not column.data_only]
-    if not shown:
-        return ""
-    lines = _markdown(rows, shown) if output_format == "md" else _terminal(rows, shown)
-    return "".join(f"{line}\n" for line in lines)
+        yield from _csv(rows, keys) if output_format == "csv" else _json(rows, keys)
+    elif shown := [column for column in columns if not column.data_only]:
+        laid_out = _markdown if output_format == "md" else _terminal
+        yield from (f"{line}\n" for line in laid_out(list(rows), shown))
 
 
 def human(row: Mapping[str, Any], column: Column) -> str:
@@ -136,7 +144,7 @@ def _text(value: Any) -> str:
     return str(value)
 
 
-def _json(rows: Rows, keys: list[str]) -> str:
+def _json(rows: AnyRows, keys: list[str]) -> Iterator[str]:
     def as_object(row: Mapping[str, Any]) -> str:
         values = dict(zip(keys, map(row.get, keys), strict=True))
         try:
@@ -145,11 +153,13 @@ def _json(rows: Rows, keys: list[str]) -> str:
             return encode(plain(values))
 
     encode = json.JSONEncoder(allow_nan=False, default=plain).encode
-    objects = map(as_object, rows)
-    return "[\n" + ",\n".join(objects) + "\n]\n" if rows else "[]\n"
+    count = 0
+    for count, row in enumerate(rows, 1):
+        yield ("[\n" if count == 1 else ",\n") + as_object(row)
+    yield "\n]\n" if count else "[]\n"
 
 
-def _csv(rows: Rows, keys: list[str]) -> str:
+def _csv(rows: AnyRows, keys: list[str]) -> Iterator[str]:
     def cell(value: Any) -> Any:
         if type(value) is str:
             return safe(value)
@@ -157,12 +167,10 @@ def _csv(rows: Rows, keys: list[str]) -> str:
         return value if type(value) in (int, float, NoneType) else spreadsheet_text(_text(value))
 
     safe = cache(spreadsheet_text)
-    lines: list[str] = []
     # With CRLF as the line's end, the writer quotes a lone CR in a name too.
-    writer = csv.writer(SimpleNamespace(write=lines.append))
-    writer.writerow(map(cell, keys))
-    writer.writerows(map(cell, map(row.get, keys)) for row in rows)
-    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
+    writer = csv.writer(SimpleNamespace(write=lambda line: line.removesuffix("\r\n") + "\n"))
+    yield writer.writerow(map(cell, keys))
+    yield from (writer.writerow(map(cell, map(row.get, keys))) for row in rows)
 
 
 def _is_numeric(rows: Rows, column: Column) -> bool:
