@@ -117,8 +117,8 @@ def test_a_side_that_costs_more_with_a_neighbour_is_interleaved(
 
 
 def test_a_wait_that_the_trial_missed_ends_the_shared_rounds(compared, project, sure_to_suit):
-    count = 'FILE *log = fopen("count", "a"); fputc(0, log)'
-    row = compared(f"{count}; if (ftell(log) == 6) sleep(2)", observe=False)
+    count = 'FILE *log = fopen("count", "a"); if (is_pinned) fputc(0, log)'
+    row = compared(f"{count}; if (is_pinned && ftell(log) == 6) sleep(3)", observe=False)
 
     assert (row["metric"], row["rounds"]) == ("wall_ns", 7)
     assert shared_core.WAITS in row["note"]

@@ -25,7 +25,7 @@ _BLIND_SHARE = 0.005  # of the program's time
 _LEAST_WAIT_NS = 0.3e6
 _LEAST_PARALLEL_NS = 1e6
 _MOST_SLOWING, _MOST_QUICKENING = 1.15, 0.75  # of CPU time, by a neighbour
-_LATE_FACTOR, _LATE_NS = 1.25, 10e6
+_LATE_FACTOR, _LATE_IN_ANY_CASE, _LATE_NS = 1.25, 2, 10e6
 _STREAMS = ("/dev/", "/proc/")
 
 WAITS = "it waits, which CPU time does not show"
@@ -153,6 +153,10 @@ def _is_beyond_doubt(endings: Sequence[Ending]) -> bool:
 
 
 def _was_late(side: Ending, other: Ending) -> bool:
-    """Whether it waited, and ended later than its CPU time explains: a wait that comes seldom."""
+    """Whether it ended later than its CPU time explains, as after a wait that comes seldom.
+
+    Other work can delay it a little, so that counts only if it has also waited more often.
+    """
     explained = other.wall_ns * max(1, side.cpu_ns / max(other.cpu_ns, 1))
-    return side.waits > other.waits and side.wall_ns > explained * _LATE_FACTOR + _LATE_NS
+    factor = _LATE_FACTOR if side.waits > other.waits else _LATE_IN_ANY_CASE
+    return side.wall_ns > explained * factor + _LATE_NS
