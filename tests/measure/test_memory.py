@@ -56,8 +56,18 @@ def test_memory_that_the_warm_up_shows_unchanged_takes_no_more_executions(projec
     assert (total["verdict"], total["rounds"], total["note"]) == ("unchanged", 1, None)
 
 
-def test_one_process_has_no_second_row_of_memory(project):
-    project.add_program("p")
+def test_one_process_has_no_second_row_of_memory_however_its_warm_up_differs(project):
+    source = """#include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    int main(void) {
+        FILE *log = fopen(getenv("STARTS"), "a");
+        long size = (ftell(log) == 1 ? 40 : 20) << 20;
+        return fputc(0, log) + !memset(malloc(size), FILL, size);
+    }"""
+    for fill in (1, 2):
+        compile_c(source, project.folder / f"out/v{fill}/one", "-fno-builtin", f"-DFILL={fill}")
+    project.add_program("p", "{build}/one")
     project.measure()
 
     query = "SELECT metric FROM {} WHERE unit = 'bytes' GROUP BY 1 ORDER BY 1"

@@ -145,7 +145,11 @@ class SideMaker:
             named = Path(side.argv[0].replace(TMP, "{tmp}"))
             cause = "is not an executable file" if (cwd / named).exists() else "is missing"
             is_whole = len(side.argv) == 1 and " " in side.argv[0] and cause == "is missing"
-            hint = "In a list, each word of the command is an item." if is_whole else None
+            hint = (
+                "The whole command is one word: split it, in a list or by leaving out quotes."
+                if is_whole
+                else None
+            )
             raise error(program, "command", f"in build {build}, {named} {cause}", hint)
         if side.launcher and not self._executable(side.launcher[0], cwd, search):
             raise error(program, "launcher", f"{side.launcher[0]} was not found")

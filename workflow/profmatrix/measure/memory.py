@@ -9,6 +9,7 @@ from __future__ import annotations
 import random
 from collections.abc import Sequence
 
+from profmatrix.measure.process import Ending
 from profmatrix.measure.recording import Recording
 from profmatrix.profilers.time import PEAK_TOTAL
 
@@ -18,23 +19,36 @@ _MOST_FIGURES = 8  # that divide a pair's alpha, as a rule
 
 def confirm_total_memory(sides: Sequence[Recording], alpha: float | None, stopping: str) -> None:
     """After the timed rounds, which had this `alpha` and ended by `stopping`."""
-    for side in sides:
-        del side.total_bytes[:-1]
-    if not all(side.run.status == "ok" and side.total_bytes for side in sides):
+    if not all(side.run.status == "ok" and side.censuses for side in sides):
         return
-    totals, noise = [side.total_bytes[-1] for side in sides], PEAK_TOTAL.noise
-    beyond_largest = max(s.total_bytes[0] - s.executor.ending.max_rss_bytes for s in sides)
+    last, noise = [side.censuses[-1] for side in sides], PEAK_TOTAL.noise
+    if all(each.together_bytes <= each.max_rss_bytes + noise.floor / 4 for each in last):
+        for side in sides:  # one process holds it all, and the timed rounds know its peak better
+            largest = (v for metric, v in side.figures.items() if metric.name == PEAK_TOTAL.extends)
+            side.total_bytes = next(largest, ())
+        return
+    totals, count = list(map(_total, last)), 1
     slack = max(noise.floor / 2, min(totals) * (noise.single[0] - 1))
-    if beyond_largest <= noise.floor / 4 or (len(sides) > 1 and max(totals) - min(totals) <= slack):
-        return
+    if len(sides) == 1 or max(totals) - min(totals) > slack:
+        count = _rounds_for(sides, alpha, stopping)
+        for _ in range(count):
+            if not all(side.take_census() for side in random.sample(sides, len(sides))):
+                return
+    for side in sides:
+        side.total_bytes = list(map(_total, side.censuses[-count:]))
+
+
+def _total(census: Ending) -> int:
+    """Samples can miss a short peak, which the kernel knows of the largest process."""
+    return max(census.together_bytes, census.max_rss_bytes)
+
+
+def _rounds_for(sides: Sequence[Recording], alpha: float | None, stopping: str) -> int:
     from profmatrix.stats.paired import fewest_rounds
     from profmatrix.stats.stopping import alpha_at_stop, alpha_for
 
-    rounds = sides[0].rounds
-    left = alpha_at_stop(alpha or alpha_for(1), rounds, stopping)
-    wanted = fewest_rounds(left / _MOST_FIGURES) if len(sides) > 1 else _LONE_ROUNDS
-    for side in sides:
-        side.total_bytes.clear()
-    for _ in range(min(rounds, wanted)):
-        if not all(side.take_census() for side in random.sample(sides, len(sides))):
-            return
+    timed = sides[0].rounds
+    if len(sides) == 1:
+        return min(timed, _LONE_ROUNDS)
+    wanted = fewest_rounds(alpha_at_stop(alpha or alpha_for(1), timed, stopping) / _MOST_FIGURES)
+    return wanted if stopping == "budget" else min(timed, wanted)

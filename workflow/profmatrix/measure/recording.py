@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import shutil
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from profmatrix.errors import InputError
 from profmatrix.measure import convert
 from profmatrix.measure.execution import Executor, succeeded
 from profmatrix.measure.output import output_digest, reported_figure, trim
+from profmatrix.measure.process import Ending
 from profmatrix.measure.watching import Watched
 from profmatrix.profilers.common.base import NOTES_FILE, Outcome
 from profmatrix.profilers.time import CPU_TIME, PEAK_TOTAL
@@ -27,7 +29,8 @@ class Recording:
         self.executor = executor
         self.figures: dict[Metric, list[float]] = defaultdict(list)
         self.watched: Watched | None = None
-        self.total_bytes: list[int] = []  # its processes' memory together, in untimed executions
+        self.censuses: list[Ending] = []  # of untimed executions
+        self.total_bytes: Sequence[float] = ()  # its processes' peak memory together
         self._declared = Declarations(executor.profiler.metrics)
         self._raw = executor.draft / "raw"
         self._own_figures = executor.profiler.keeps_launcher_figures
@@ -52,7 +55,7 @@ class Recording:
             return watched
         outcome, watched = executor.execute_watched(None)
         self.watched = watched
-        self._keep_total()
+        self._keep_census()
         if succeeded(outcome) or self._own_figures:
             self._warm_up = outcome
             self._judge(outcome)
@@ -106,7 +109,7 @@ class Recording:
         run, executor = self.run, self.executor
         run.rounds = self.rounds
         if self._own_figures:
-            for number, total in enumerate(self.total_bytes if self.rounds else ()):
+            for number, total in enumerate(self.total_bytes):
                 self._own_figure(PEAK_TOTAL, total, number)
             self._raw.mkdir()
             write_draft_json(self._raw / convert.FIGURES_FILE, self._measurements)
@@ -131,14 +134,12 @@ class Recording:
 
     def _execute_untimed(self, raw: Path | None) -> bool:
         outcome = self.executor.execute(raw, census=raw is None)
-        self._keep_total()
+        self._keep_census()
         return self._judge(outcome)
 
-    def _keep_total(self) -> None:
-        """Samples can miss a short peak, which the kernel knows of the largest process."""
-        ending = self.executor.ending
-        if ending.together_bytes >= 0:
-            self.total_bytes.append(max(ending.together_bytes, ending.max_rss_bytes))
+    def _keep_census(self) -> None:
+        if self.executor.ending.together_bytes >= 0:
+            self.censuses.append(self.executor.ending)
 
     def _judge(self, outcome: Outcome) -> bool:
         run = self.run

@@ -58,8 +58,7 @@ def failure(pair: Pair) -> Comparison:
 def _says_more(metric: Metric, *sides: dict[str, Series]) -> bool:
     if not all(metric.name in side and metric.extends in side for side in sides):
         return False
-    beyond = (max(s[metric.name].values) - min(s[metric.extends or ""].values) for s in sides)
-    return max(beyond) > metric.noise.floor / 2
+    return any(side[metric.name].values != side[metric.extends or ""].values for side in sides)
 
 
 def _scope(pair: Pair, name: str, unit: str | None = None) -> str:
