@@ -10,6 +10,10 @@ fresh processes, start-up included, with the file in the page cache:
 - callgrind_annotate, with --auto=no, which spares it the costs of lines and the source listing.
 
 The ten largest self costs must agree. The `line` shape is also imported at ten times the size.
+
+With --compare, two profiles of the `line` shape are imported, and `profmatrix compare` is timed, as
+the median of five starts. A third of their modules are shared system libraries, every function's
+cost differs a little, and one function's by much: that must be the culprit.
 """
 
 import argparse
@@ -26,6 +30,7 @@ from traces import Cost
 BODIES = 2000
 MODULES = 20
 FUNCTIONS_PER_FILE = 25
+SLOWED = 1
 HEADER = """# callgrind format
 version: 1
 creator: callgrind-3.22.0
@@ -61,14 +66,16 @@ def function_body(generator, shape):
     return "\n".join(lines), callees, cost
 
 
-def write_profile(path, shape, size):
+def write_profile(path, shape, size, slowed=False):
     generator = random.Random(1)
     bodies = [function_body(generator, shape) for _ in range(BODIES)]
     total = number = 0
     with path.open("w") as file:
         file.write(HEADER.format(positions="instr line" if shape == "instr" else "line"))
         file.write("fl=(0) /usr/include/c++/12/bits/stl_vector.h\n")
-        file.writelines(f"ob=({n}) /opt/large/lib/libpart{n}.so\n" for n in range(MODULES))
+        for n in range(MODULES):
+            folder = "/usr/lib" if n % 3 == 0 else f"/opt/large{int(slowed)}/lib"
+            file.write(f"ob=({n}) {folder}/libpart{n}.so\n")
         written = 0
         while written < size:
             body, callees, cost = generator.choice(bodies)
@@ -79,11 +86,12 @@ def write_profile(path, shape, size):
                 callee = int(number * generator.random() ** 3)
                 unit = callee // FUNCTIONS_PER_FILE + 1
                 called.append(f"cob=({unit % MODULES})\ncfi=({unit})\ncfn=({callee})")
-            total += cost + number
+            last = number + slowed * (10**10 if number == SLOWED else number % 7)
+            total += cost + last
             written += file.write(
                 f"\nob=({source % MODULES})\nfl=({source}){named}\n"
                 f"fn=({number}) large::Unit{source}::step{number}(std::vector<int> const&, long)\n"
-                f"{body.format(*called)}\n{'+1 ' * (shape == 'instr')}+1 {number}\n"
+                f"{body.format(*called)}\n{'+1 ' * (shape == 'instr')}+1 {last}\n"
             )
             number += 1
         file.write(f"\ntotals: {total}\n")
@@ -95,6 +103,18 @@ def import_and_summarise(path):
         results = ["--results", f"{scratch}/results"]
         cost = Cost().run(command, "import", "large", path, *results)
         return cost.run(command, "summary", "large", "-n", "100", "--format", "json", *results)
+
+
+def compare(scratch, size):
+    command, results = Path(sys.executable).with_name("profmatrix"), ["--results", scratch / "r"]
+    for name in ("old", "new"):
+        write_profile(scratch / name, "line", size, slowed=name == "new")
+        Cost().run(command, "import", name, scratch / name, *results)
+    words = ["compare", "old", "new", "--format", "json", *results]
+    costs = sorted((Cost().run(command, *words) for _ in range(5)), key=lambda cost: cost.seconds)
+    if f"::step{SLOWED}(" not in json.loads(costs[2].output)[0]["culprit"]:
+        sys.exit("the culprit is wrong")
+    print(f"compare: {costs[2].seconds:.2f} s, {costs[2].peak_mib:,.0f} MiB")
 
 
 def check_agreement(ours, peer):
@@ -127,7 +147,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--megabytes", type=float, default=50)
     parser.add_argument("--file", type=Path, help="a real callgrind file, in place of made-up ones")
+    parser.add_argument("--compare", action="store_true", help="time a comparison of two profiles")
     args = parser.parse_args()
+    if args.compare:
+        with tempfile.TemporaryDirectory() as scratch:
+            compare(Path(scratch), args.megabytes * 1e6)
+        return
     print("| shape | file MB | tool | seconds | CPU s | peak MiB | time ÷ ours |")
     print("|---|---:|---|---:|---:|---:|---:|")
     if args.file:

@@ -37,7 +37,7 @@ PLANTED = [
     ("a function that the compiler clones", r"stride_sum\("),
     ("a library call replaced by a worse algorithm", r"insertion_sort\("),
     ("a callback of the C library", r"compare_keys\("),
-    ("more calls into the C library", r".*strlen"),
+    ("more calls into the C library", r"measure_text\("),
     ("a static constructor", r"Prepared::Prepared\("),
     ("a lambda", r"main::\{lambda"),
     ("beside a gain elsewhere", r"count_runs\("),

@@ -27,6 +27,7 @@ from profmatrix.measure.watching import DISTURBED, Watched, take_log
 from profmatrix.store.files import file_tail, read_json_or_empty, remove_tree, write_json
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.locks import locked
+from profmatrix.store.sources import has_sources, keep_sources
 
 _LOG_LINES = 20
 HEADER_FOLDERS = [
@@ -39,6 +40,7 @@ class Built:
     folder: str | None = None
     failure: str | None = None  # with the end of the log
     unwatched: str | None = None  # why all of its sources count
+    sources: str | None = None  # their digest in store/sources.py
 
 
 class _Failure(InputError):
@@ -101,7 +103,8 @@ class Builder:
     def _change_of_setting(self, stamp: dict[str, Any]) -> str | None:
         if "reads" not in stamp or self._home.is_symlink():
             return "it is new, or its command or commit is"
-        if not set(stamp["made"]) <= set(self._made()):
+        has_parts = set(stamp["made"]) <= set(self._made())
+        if not (has_parts and has_sources(self._results, stamp.get("sources"))):
             return "a part of it is gone"
         if stamp["inputs"] != self._build.inputs:
             return "its `inputs` changed"
@@ -129,7 +132,8 @@ class Builder:
         return self._built()
 
     def _built(self) -> Built:
-        return Built(str(self._out.resolve()), None, read_json_or_empty(self._stamp)["unwatched"])
+        stamp = read_json_or_empty(self._stamp)
+        return Built(str(self._out.resolve()), None, stamp["unwatched"], stamp["sources"])
 
     def _made(self) -> list[str]:
         return sorted(path.name for path in self._out.glob("*"))
@@ -166,7 +170,7 @@ class Builder:
         # A command that patches the sources cannot run on them twice.
         if can_resume(watched) and sources.isdisjoint(effort.written):
             self._keep_for_resuming(manifest, effort)
-        self._seal(reads, watched)
+        self._seal(reads, watched, keep_sources(self._results, copy.path))
 
     def _resume(self) -> bool:
         """Build in the kept copy, if only files' contents changed. Says whether that sufficed."""
@@ -200,7 +204,7 @@ class Builder:
         if watched.blind or not is_seen or not before.is_matched_by(effort, paths):
             return False
         self._keep_for_resuming(manifest, before.together_with(effort))
-        self._seal(reads | later, watched)
+        self._seal(reads | later, watched, keep_sources(self._results, copy.path))
         return True
 
     def _identity(self) -> list[Any]:
@@ -236,6 +240,7 @@ class Builder:
                 raise _Failure(f"commit {self._build.commit.id[:10]} has no folder {folder.name}")
             self._make_out(folder)
             watched = self._run(folder, watch) if self._build.command else Watched()
+            sources = keep_sources(self._results, checkout)
         except _Disturbed:
             self._from_commit(shared, watch=False)
             return
@@ -244,9 +249,8 @@ class Builder:
         collector.look_again(Present(self._digests))
         add_outside_reads(collector, watched, str(self._results.builds))
         # The clone borrows the repository's objects, whose files change with every commit.
-        self._seal(
-            {k: state for k, state in collector.reads.items() if "/.git/" not in k[1]}, watched
-        )
+        reads = {k: state for k, state in collector.reads.items() if "/.git/" not in k[1]}
+        self._seal(reads, watched, sources)
 
     def _collector(self) -> Collector:
         """With the `inputs` as they are before the command runs."""
@@ -255,7 +259,7 @@ class Builder:
         collector.add_declared(self._build.inputs, self._place.config)
         return collector
 
-    def _seal(self, reads: Reads, watched: Watched) -> None:
+    def _seal(self, reads: Reads, watched: Watched, sources: str) -> None:
         remove_tree(self._home / "reads")
         self._reads = ReadsStore(self._home / "reads")
         stamp = {
@@ -265,6 +269,7 @@ class Builder:
             "home": str(self._home),
             "made": self._made(),
             "unwatched": watched.blind,
+            "sources": sources,
         }
         write_json(self._stamp, stamp)
 

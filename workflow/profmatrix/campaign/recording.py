@@ -23,6 +23,7 @@ def draft_record(
         failure, unwatched = built[name].failure, built[name].unwatched
         message = failure or (unwatched and unwatched_note(unwatched))
         entry = BuildEntry(name, status="failed" if failure else "ok", message=message)
+        entry.sources = built[name].sources
         if commit := build.commit:
             entry = replace(
                 entry, commit=commit.id, commit_order=commit.order, subject=commit.subject

@@ -49,6 +49,9 @@ def _revs(_context: click.Context, _option: object, given: Sequence[str]) -> dic
 @click.option(
     "--only", multiple=True, metavar="PROGRAM", help="Only this program; may be repeated."
 )
+@click.option(
+    "--profiler", "profilers", multiple=True, help="Add this to the config's; may be repeated."
+)
 @click.option("--dry-run", "-n", is_flag=True, help="Say what would run, and why.")
 @click.option("--remeasure", is_flag=True, help="Measure again what is stored already.")
 @click.option("--rebuild", is_flag=True, help="Run the builds' commands again.")
@@ -70,6 +73,7 @@ def command(
     config: Path | None,
     cores: int | None,
     only: tuple[str, ...],
+    profilers: tuple[str, ...],
     dry_run: bool,
     remeasure: bool,
     rebuild: bool,
@@ -85,6 +89,7 @@ def command(
     """
     from profmatrix.campaign.request import Request
     from profmatrix.config.loader import load_campaign
+    from profmatrix.config.options import known_profiler
     from profmatrix.dag.finished import is_rendered
     from profmatrix.dag.folder import DagFolder
     from profmatrix.dag.survey import started, survey
@@ -100,6 +105,12 @@ def command(
         cores=cores or len(os.sched_getaffinity(0)),
         gate=gate,
     )
+    for name, program in request.campaign.programs.items():
+        added: dict[str, dict] = {known_profiler(each).name: {} for each in profilers}
+        if added and request.includes(name):
+            own = request.campaign.profilers_of(name)
+            profiled = program.model_copy(update={"profilers": own | added | own})
+            request.campaign.programs[name] = profiled
     if dry_run:
         for text in request.campaign.notes:
             note(f"note: {text}")

@@ -99,7 +99,7 @@ def _clean(
                 note(
                     f"note: {name} was a build of {' and of '.join(owners)}; each lost its {which}"
                 )
-    freed += cleaning.remove_unused_reads(folder)
+    freed += cleaning.remove_unused_reads(folder) + cleaning.remove_unused_sources(folder)
     with open_results(folder.root) as database:
         if folder.report.exists():
             from profmatrix.render.outputs import render_all

@@ -45,6 +45,7 @@ def command(
     from profmatrix.analysis.compare.matching import NothingToCompare
     from profmatrix.analysis.compare.table import compare_builds
     from profmatrix.cli.counter_comparison import are_workloads, print_counter_comparison
+    from profmatrix.cli.finding import advise_versus
     from profmatrix.cli.gating import close_gate
     from profmatrix.render.verdicts import print_verdicts
 
@@ -61,6 +62,8 @@ def command(
                 note("note: kernel time regressed; --profiler rocprof-compute shows the kernels")
         else:
             print_verdicts(rows, output_format, details=True)
+            if profiler is None:
+                advise_versus(database, rows, output_format)
     if not rows:
         note("note: these runs have no figure in common, or their profiler was skipped")
     return close_gate(rows, gate, output_format)

@@ -11,6 +11,7 @@ from profmatrix.analysis.load import open_database
 from profmatrix.campaign.importing import IMPORTED_PROGRAM
 from profmatrix.campaign.request import Request
 from profmatrix.cli.common import note, print_takeover
+from profmatrix.cli.finding import advise_repeating
 from profmatrix.cli.gating import close_gate
 from profmatrix.render.names import params_label
 from profmatrix.render.tables import Column, print_table
@@ -45,7 +46,8 @@ def print_outcome(request: Request, record_id: str, output_format: str) -> int:
         ]
         print_notes(notes, output_format)
         print_takeover(database, record_id=record_id)
-    note(f"Report: {request.folder.report}")
+        note(f"Report: {request.folder.report}")
+        advise_repeating(database, verdicts, output_format, by_program=True)
     failed = len(builds) + sum(run["status"] != "skipped" for run in runs)
     gaps = () if failed else _cells_without_rows(request, verdicts)
     return close_gate(verdicts, request.gate, output_format, gaps, failed)

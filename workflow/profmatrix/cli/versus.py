@@ -140,13 +140,15 @@ def _report(
 ) -> int:
     from profmatrix.analysis.compare.table import stored_comparisons
     from profmatrix.analysis.load import open_database
+    from profmatrix.cli.finding import advise_repeating
     from profmatrix.cli.gating import close_gate
     from profmatrix.render.versus import print_versus
 
     with open_database(folder) as database:
         rows = stored_comparisons(database, "record_id = $record", {"record": record_id})
-    print_versus(commands, rows, output_format)
-    failed = _print_troubles(folder, next(iter(commands)), paired)
+        print_versus(commands, rows, output_format)
+        failed = _print_troubles(folder, next(iter(commands)), paired)
+        advise_repeating(database, rows, output_format)
     return close_gate(rows, gate, output_format, failed=failed)
 
 

@@ -22,6 +22,8 @@ _MERGES = {
         FROM rows GROUP BY ALL""",
     "call_edges": """SELECT caller, caller_module, callee, callee_module, metric,
         sum(calls) AS calls, sum(inclusive) AS inclusive FROM rows GROUP BY ALL""",
+    "call_sites": """SELECT caller, callee, file, line, metric, sum(inclusive) AS inclusive
+        FROM rows GROUP BY ALL""",
     "measurements": """SELECT round, metric, unit, bool_and(exact) AS exact,
         min(running_share) AS running_share,
         CASE over_ranks WHEN 'mean' THEN avg(value) WHEN 'max' THEN max(value)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from profmatrix.analysis.compare.comparison import Comparison, Note
 from profmatrix.render import units
+from profmatrix.render.culprits import explained, explanation
 from profmatrix.render.names import params_label, short_name, visible
 from profmatrix.render.tables import Column, markdown_text, print_table, print_text
 from profmatrix.render.verdict_tables import outcome, verdict_table
@@ -16,7 +17,7 @@ from profmatrix.store.database import Row
 
 _DATA_COLUMNS = """program params scope name metric unit baseline candidate ratio ci_low ci_high
     rounds paired verdict culprit culprit_share culprit_source threshold status note profiler
-    baseline_build candidate_build gates"""
+    baseline_build candidate_build gates culprit_path cause"""
 _CHANGED = (REGRESSED, IMPROVED, ADDED, REMOVED)
 _MOST_STEADY_ROWS = 40  # past this, only the figures that need attention are listed
 _MOST_PARTS = 10  # of one cell and kind
@@ -50,6 +51,8 @@ def print_verdicts(
         ]
         if len(verdicts) > 1 or (rows and not blocks) or output_format == "md":
             blocks.append(_tally(rows, verdicts + counts))
+        detailed = explained(verdicts + counts)
+        blocks += [explanation(row, output_format) for row in detailed]
         print_text("\n".join(filter(None, blocks)))
     print_notes(notes, output_format)
 

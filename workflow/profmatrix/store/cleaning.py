@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.store.files import folder_size, remove_tree
+from profmatrix.store.files import folder_size, read_json_or_empty, remove_tree
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import (
     PairEntry,
@@ -21,6 +21,7 @@ from profmatrix.store.records import (
     save_record,
 )
 from profmatrix.store.runs import read_run
+from profmatrix.store.sources import unused_sources
 from profmatrix.store.tables import damaged_file, read_manifest
 
 _BUILD_FOLDER = re.compile(r"(from-)?[0-9a-f]{16}")
@@ -95,7 +96,8 @@ def remove_everything(folder: ResultsFolder) -> int:
     freed += remove_unused_reads(folder)
     for name in ("dag", "campaigns", "drafts", "snakemake.log", "digests.json", "confirmed.json"):
         freed += _remove(folder.work / name)
-    return freed + remove_built_folders(folder) + remove_rendered(folder) + _remove(folder.database)
+    freed += remove_built_folders(folder) + remove_unused_sources(folder)
+    return freed + remove_rendered(folder) + _remove(folder.database)
 
 
 def remove_unused_reads(folder: ResultsFolder) -> int:
@@ -105,6 +107,13 @@ def remove_unused_reads(folder: ResultsFolder) -> int:
             used.update((read_run(folder, run_id).reads or {}).get("sets", ()))
     sets = folder.reads.glob("[0-9a-f]" * 16 + ".json")
     return sum(_remove(path) for path in sets if path.stem not in used)
+
+
+def remove_unused_sources(folder: ResultsFolder) -> int:
+    """A built folder that is kept would have to be built again without its sources."""
+    trees = [build.sources for record in read_records(folder) for build in record.builds]
+    trees += [read_json_or_empty(p).get("sources") for p in folder.builds.glob("*/built.json")]
+    return sum(map(_remove, unused_sources(folder, trees)))
 
 
 def remove_rendered(folder: ResultsFolder) -> int:

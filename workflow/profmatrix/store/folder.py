@@ -95,6 +95,10 @@ class ResultsFolder:
         return self.root / "reads"
 
     @property
+    def sources(self) -> Path:
+        return self.root / "sources"
+
+    @property
     def records(self) -> Path:
         return self.root / "records"
 

@@ -100,5 +100,5 @@ def _writers(folder: ResultsFolder) -> Path:
 
 
 def _make_safe(folder: ResultsFolder) -> None:
-    require_own(folder.runs, folder.records, folder.reads)
+    require_own(folder.runs, folder.records, folder.reads, folder.sources)
     drop_links(folder)

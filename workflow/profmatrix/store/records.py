@@ -23,6 +23,7 @@ class BuildEntry:
     subject: str | None = None
     status: str = "ok"
     message: str | None = None
+    sources: str | None = None  # their digest in store/sources.py
 
 
 @dataclass

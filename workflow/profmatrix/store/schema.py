@@ -48,6 +48,10 @@ READER_TABLES: dict[str, Columns] = {
         """run_id VARCHAR, caller VARCHAR, caller_module VARCHAR, callee VARCHAR,
         callee_module VARCHAR, metric VARCHAR, calls BIGINT, inclusive BIGINT"""
     ),
+    "call_sites": _columns(
+        """run_id VARCHAR, caller VARCHAR, callee VARCHAR, file VARCHAR, line BIGINT,
+        metric VARCHAR, inclusive BIGINT"""
+    ),
     "stacks": _columns(
         "run_id VARCHAR, tid BIGINT, frames VARCHAR[], metric VARCHAR, value BIGINT,"
         " thread VARCHAR, samples BIGINT, rank INTEGER"
@@ -66,7 +70,15 @@ READER_TABLES: dict[str, Columns] = {
 }
 
 # These stay in Parquet; the other reader tables are copied into results.duckdb.
-BULK_TABLES = ("spans", "counters", "stacks", "rank_costs", "line_costs", "call_edges")
+BULK_TABLES = (
+    "spans",
+    "counters",
+    "stacks",
+    "rank_costs",
+    "line_costs",
+    "call_edges",
+    "call_sites",
+)
 
 RUNS = _columns(
     """run_id VARCHAR, profiler VARCHAR, status VARCHAR, message VARCHAR, exit_code INTEGER,
@@ -85,7 +97,7 @@ RECORD_TABLES: dict[str, Columns] = {
     "builds": _columns(
         """build VARCHAR, campaign VARCHAR, commit VARCHAR, created_at TIMESTAMP,
         record_id VARCHAR, position INTEGER, commit_order BIGINT, subject VARCHAR, status VARCHAR,
-        message VARCHAR, is_current BOOLEAN"""
+        message VARCHAR, is_current BOOLEAN, sources VARCHAR"""
     ),
     "programs": _columns(
         """record_id VARCHAR, program VARCHAR, threshold DOUBLE, same_output BOOLEAN,

@@ -10,8 +10,17 @@ from profmatrix.store.schema import Columns
 
 OUTPUT_DIFFERS = "output_differs"
 # `unjudged` marks a blind spot: under the gate it is exit status 4.
+# `unprofiled` marks a regression whose culprit one more profiler could find.
 NoteKind = Literal[
-    "warning", "no_verdict", "unjudged", "measured_apart", "advice", "culprit", "remark"
+    "warning",
+    "no_verdict",
+    "unjudged",
+    "measured_apart",
+    "advice",
+    "culprit",
+    "cause",
+    "unprofiled",
+    "remark",
 ]
 
 
@@ -56,6 +65,10 @@ class Comparison:
     direction: str | None = None  # of a clear change, better or not: `more` or `less`
     title: str | None = None  # these two are the metric's
     role: str | None = None
+    cause: str | None = None
+    culprit_path: list[str] | None = None
+    culprit_lines: str | None = None  # the file's name, then the lines of `culprit_source`
+    culprit_diff: str | None = None
 
     @property
     def is_whole_run(self) -> bool:
@@ -91,6 +104,7 @@ def _columns(name: str, annotation: str) -> Columns:
     if name == "notes":
         return {"note": "VARCHAR", name: "STRUCT(kind VARCHAR, text VARCHAR)[]"}
     kinds = {"str": "VARCHAR", "float": "DOUBLE", "int": "INTEGER", "bool": "BOOLEAN"}
+    kinds["list[str]"] = "VARCHAR[]"
     return {name: kinds[annotation.removesuffix(" | None")]}
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from profmatrix.analysis.compare.causes import MORE_WORK, is_waiting, name_cause, part_of_cpu_change
 from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.analysis.compare.evidence import Pair
-from profmatrix.analysis.compare.profiles import Profile
+from profmatrix.analysis.compare.profiles import Blame, Profile
 from profmatrix.stats.verdict import IMPROVED, INCONCLUSIVE, REGRESSED
-from profmatrix.store.metrics import Role
 
 # A count explains a change in time if it moved this much as far: instructions differ in cost.
 _LEAST_COUNT_PART = 0.1
@@ -37,15 +37,22 @@ def name_culprit(
     metric = pair.metrics.find(row.name).split_as or row.name
     own = [p for p in profiles if p.pair is pair and p.metric.name == metric]
     is_changed = row.verdict in (REGRESSED, IMPROVED)
+    found = []
     if own and (is_changed or _leans(row)):
-        _name(
-            row, [profile for profile in own if profile.blame and profile.change * row.change > 0]
-        )
+        found = [profile for profile in own if profile.blame and profile.change * row.change > 0]
     elif is_changed and row.gates and row.role != "errors":
-        suspects = _suspects(row, pair, profiles)
-        is_named = _name(row, [p for p in suspects if _accounts_for(p, row)])
-        if not is_named and row.role == "wall" and row.verdict == REGRESSED:
-            row.add_note("culprit", _unexplained(row, pair, figures, profiles))
+        found = [p for p in _suspects(row, pair, profiles) if _accounts_for(p, row, pair)]
+    # A library's or an interpreter's function tells little where another profile sees the user's.
+    found.sort(key=lambda profile: bool(profile.blame and profile.blame.is_not_users))
+    blame = found[0].blame if found else None
+    if row.verdict == REGRESSED and row.role == "work":
+        row.cause = MORE_WORK
+    elif row.verdict == REGRESSED and row.role == "wall":
+        name_cause(row, pair, figures, is_called_more=bool(blame and blame.is_called_more))
+    if blame:
+        _name(row, blame, found[0].scope)
+    elif row.gates and row.verdict == REGRESSED and row.role in ("wall", "reported"):
+        _add_unexplained(row, profiles)
 
 
 def _leans(row: Comparison) -> bool:
@@ -64,23 +71,28 @@ def _suspects(row: Comparison, pair: Pair, profiles: Sequence[Profile]) -> list[
     system = [p for p in profiles if p.scope == "syscall"]
     if row.role != "wall":
         return device + code
-    if _is_waiting(row, pair):
-        return device + system + library
-    user = _part_of_change(row, pair, "user")
-    if user is not None and user < 0.5:
+    if is_waiting(row, pair):
+        # A profile of elapsed time, as an interpreter's is, sees waiting too.
+        elapsed = [p for p in code if p.metric.unit == "ns" and not p.metric.name.endswith("clock")]
+        return device + elapsed + system + library
+    of_system = part_of_cpu_change(pair)
+    if of_system is not None and of_system > 0.5:
         return device + system + code + library
-    if user is not None:
+    if of_system is not None:
         # A parent's wait4 grows with its child's work, so it takes more calls and some system time.
-        has_part = (_part_of_change(row, pair, "system") or 0) >= _LEAST_COUNT_PART
+        has_part = of_system >= _LEAST_COUNT_PART
         system = [p for p in system if has_part and p.blame and p.blame.is_called_more]
     return device + code + library + system
 
 
-def _accounts_for(profile: Profile, row: Comparison) -> bool:
+def _accounts_for(profile: Profile, row: Comparison, pair: Pair) -> bool:
     if profile.blame is None or (profile.change > 0) != (row.verdict == REGRESSED):
         return False
     if profile.metric.unit == row.unit and row.role != "reported":
         amount = abs(row.change)
+        cpu = pair.typical_sum("user", "system") if row.role == "wall" else None
+        if cpu and profile.scope == "function" and not is_waiting(row, pair):
+            amount = min(amount, abs(cpu[1] - cpu[0]))  # load stretches wall time alone
         return min(abs(profile.change), profile.blame.change * 2) >= _LEAST_AMOUNT_PART * amount
     if profile.before <= 0 or profile.after <= 0 or not row.ratio or row.ratio < 0:
         return True
@@ -88,50 +100,35 @@ def _accounts_for(profile: Profile, row: Comparison) -> bool:
     return moved >= _LEAST_COUNT_PART * abs(math.log(row.ratio))
 
 
-def _name(row: Comparison, profiles: Sequence[Profile]) -> bool:
-    if not profiles or (blame := profiles[0].blame) is None:
-        return False
-    if blame.name.startswith("[") and profiles[0].scope == "function":
-        row.add_note(
-            "culprit", f"the change is in code without a name, {blame.name}: is the build stripped?"
-        )
-        return True
-    if blame.rival:
+def _name(row: Comparison, blame: Blame, scope: str) -> None:
+    if blame.name.startswith("[") and scope == "function":
+        text = f"the change is in code without a name, {blame.name}: is the build stripped?"
+        row.add_note("culprit", text)
+    elif blame.interpreter:
+        where = f"the interpreter that both sides share ({blame.name} under {blame.interpreter})"
+        text = f"the change is in {where}: it takes a profiler of that language to say whose it is"
+        row.add_note("unprofiled", text)
+    elif blame.rival:
         suspects = " or ".join(sorted((blame.name, blame.rival)))
-        row.add_note(
-            "culprit", f"the culprit is {suspects}, but inlining hides which: add `callgrind`"
-        )
-        return True
-    row.culprit, row.culprit_share, row.culprit_source = blame.name, blame.share, blame.source
-    for note in blame.notes:
-        row.add_note("culprit", note)
-    return True
+        text = f"the culprit is {suspects}, but inlining hides which: add `callgrind`"
+        row.add_note("unprofiled", text)
+    else:
+        row.culprit, row.culprit_share, row.culprit_source = blame.name, blame.share, blame.source
+        row.culprit_path = blame.path
+        row.culprit_lines, row.culprit_diff = blame.listing, blame.diff
+        for note in blame.notes:
+            row.add_note("culprit", note)
+        if blame.lacks_caller:
+            text = "both sides share the culprit, and the profile does not show who calls it"
+            row.add_note("unprofiled", f"{text}: add `callgrind`, or set `call_graph: dwarf`")
 
 
-def _unexplained(
-    row: Comparison, pair: Pair, figures: Sequence[Comparison], profiles: Sequence[Profile]
-) -> str:
+def _add_unexplained(row: Comparison, profiles: Sequence[Profile]) -> None:
     if not profiles:
-        return "no culprit, since the cell has no profile of functions, kernels or calls"
-    counts = [f.ratio for f in figures if f.role == "work" and f.ratio]
-    causes = []
-    if counts and abs(counts[0] - 1) <= pair.threshold:
-        causes.append("the same instructions took more time")
-    elif counts:
-        causes.append(f"instructions changed by {counts[0] - 1:+.1%}")
-    if _is_waiting(row, pair):
-        causes.append("the added time was not spent on a CPU")
-    elif not causes and any(p.sampled and p.samples < _ENOUGH_SAMPLES for p in profiles):
-        causes.append("there are too few samples (run longer, or add `callgrind`)")
-    return "no profile explains the slowdown" + (": " + ", and ".join(causes) if causes else "")
-
-
-def _is_waiting(row: Comparison, pair: Pair) -> bool:
-    part = _part_of_change(row, pair, "user", "system")
-    return part is not None and part < _LEAST_AMOUNT_PART
-
-
-def _part_of_change(row: Comparison, pair: Pair, *roles: Role) -> float | None:
-    """How much of the row's change is a change in the sum of the figures with these roles."""
-    sums = pair.typical_sum(*roles)
-    return (sums[1] - sums[0]) / row.change if sums and row.change else None
+        text = "no culprit, since the cell has no profile of functions, kernels or calls"
+        row.add_note("unprofiled", text)
+    elif row.cause is None and any(p.sampled and p.samples < _ENOUGH_SAMPLES for p in profiles):
+        text = "there are too few samples (run longer, or add `callgrind`)"
+        row.add_note("unprofiled", f"no profile explains the slowdown: {text}")
+    else:
+        row.add_note("unprofiled", "no profile explains the slowdown")

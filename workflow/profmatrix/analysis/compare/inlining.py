@@ -15,14 +15,12 @@ _LEAST_DOUBT = 0.1  # by how much better a host's size must fit than another's
 
 @dataclass(frozen=True, slots=True)
 class Edge:
-    """A row of sql/changed_edges.sql."""
+    """A call that only one side makes. A part is the caller's share of the callee's cost."""
 
     caller: str
     callee: str
     part_before: float | None
     part_after: float | None
-    calls_before: int
-    calls_after: int
 
 
 class Ledger:

@@ -60,6 +60,15 @@ class Blame:
     rival: str | None = None  # grew alike, and only one of the two by inlining
     is_called_more: bool = False  # on the costlier side
     notes: list[str] = field(default_factory=list)
+    path: list[str] | None = None  # outermost first, ending with the name
+    interpreter: str | None = None  # the module, where the name is only a function of that
+    lacks_caller: bool = False  # it is library code, and should have been charged to one
+    listing: str | None = None  # the lines of `source`, numbered
+    diff: str | None = None
+
+    @property
+    def is_not_users(self) -> bool:
+        return self.lacks_caller or self.interpreter is not None
 
 
 @dataclass(eq=False)
@@ -80,6 +89,12 @@ class Profile:
     def samples(self) -> int:
         """Of both sides."""
         return sum(s.samples or 0 for part in self.parts for s in (part.before, part.after) if s)
+
+    @property
+    def runs(self) -> tuple[str, str]:
+        """The cheaper one first."""
+        first, second = self.pair.baseline.run_id, self.pair.candidate.run_id
+        return (first, second) if self.change > 0 else (second, first)
 
     @property
     def is_counted(self) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-Place = tuple[str, int]  # a file's base name and a line
+Place = tuple[str, int]  # a file, by a name that both builds share, and a line
 
 _MOST_LINES = 100  # of a file, the heaviest, are aligned
 _NAMED_SHARE = 0.8  # of the growth lies in the lines that are named
@@ -24,23 +24,26 @@ def line_growth(before: Mapping[Place, float], after: Mapping[Place, float]) -> 
     return growth
 
 
-def describe(growth: Mapping[Place, float]) -> str | None:
-    """Such as "count.h:12-14,20": the file that grew most, and its lines that did."""
+def main_lines(growth: Mapping[Place, float]) -> tuple[str, list[int]]:
+    """The file that grew most, and its lines that did."""
     by_file: dict[str, float] = defaultdict(float)
     for (file, _), grown in growth.items():
         by_file[file] += grown
-    if not by_file:
-        return None
     file = max(by_file, key=by_file.__getitem__)
     lines, covered = [], 0.0
     for line, grown in sorted(_heaviest(growth, file), key=lambda item: -item[1])[:_MOST_NAMED]:
         lines.append(line)
         if (covered := covered + grown) >= _NAMED_SHARE * by_file[file]:
             break
-    starts = [line for line in sorted(lines) if line - 1 not in lines]
-    ends = [line for line in sorted(lines) if line + 1 not in lines]
+    return file, sorted(lines)
+
+
+def describe(file: str, lines: Sequence[int]) -> str:
+    """Such as "count.h:12-14,20"."""
+    starts = [line for line in lines if line - 1 not in lines]
+    ends = [line for line in lines if line + 1 not in lines]
     ranges = (str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
-    return f"{file}:{','.join(ranges)}"
+    return f"{file.rpartition('/')[2]}:{','.join(ranges)}"
 
 
 def _heaviest(costs: Mapping[Place, float], file: str) -> list[tuple[int, float]]:

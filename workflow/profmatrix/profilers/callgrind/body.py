@@ -114,10 +114,15 @@ class Body:
         self._profile.own.add({**keys, "file": own_file[own], **own_costs})
 
         primary = next(iter(self._profile.metrics.values())).column
-        line = self._line_numbers(lines, words, at, is_own)[own]
+        line = self._line_numbers(lines, words, at, is_own)
         if primary in costs:
-            keys |= {"function": keys["function"] >> 1, "file": file[own], "line": line}
+            keys |= {"function": keys["function"] >> 1, "file": file[own], "line": line[own]}
             self._profile.lines.add({**keys, "self": own_costs[primary]})
+            self._profile.call_sites.add(
+                {"function": function[call_rows] >> 1, "callee": callee >> 1}
+                | {"file": file[call_rows], "line": line[call_rows]}
+                | {"inclusive": costs[primary][call_rows] * (function[call_rows] & callee & 1 == 0)}
+            )
         self._profile.calls.add(
             {
                 "module": module[call_rows],
@@ -203,15 +208,15 @@ class Body:
         first_use = at[np.searchsorted(np.maximum.accumulate(which), np.arange(len(digits)))]
         steps = lines.integers(digits, first_use, "the line number")[which]
         is_absolute = ~np.asarray(pc.match_substring_regex(spellings, r"^[-+*]"))[which]
-        if not self.calls_move_position:
-            moves = is_own & (words.counts > len(self.positions))
-            steps *= moves
-            is_absolute &= moves
+        moves = (is_own & (words.counts > len(self.positions))) | self.calls_move_position
+        aside, starts_anew = steps * ~moves, is_absolute & ~moves
+        steps, is_absolute = steps * moves, is_absolute & moves
         # A running sum, started again at each absolute position.
         running = np.cumsum(steps)
         restarts = np.concatenate(([-self._line], (running - steps)[is_absolute]))
         numbers = running - restarts[np.cumsum(is_absolute)]
         self._line = int(numbers[-1])
+        numbers = numbers * ~starts_anew + aside
         return np.where(numbers < 2**31, numbers.clip(0), 0).astype(np.int32)
 
 

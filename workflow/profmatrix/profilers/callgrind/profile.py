@@ -61,6 +61,7 @@ class Profile:
     calls: Sums = field(
         default_factory=lambda: Sums("function", "module", "callee", "callee_module")
     )
+    call_sites: Sums = field(default_factory=lambda: Sums("function", "callee", "file", "line"))
     version: str | None = None
     commands: dict[str, str] = field(default_factory=dict)  # by process
     warnings: list[str] = field(default_factory=list)

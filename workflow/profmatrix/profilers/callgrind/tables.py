@@ -62,6 +62,7 @@ def tables(profile: Profile) -> Iterator[Batch | RunFacts]:
                     "differs from run to run. For OpenMP, set OMP_WAIT_POLICY=passive.",
                 )
     yield from _line_costs(profile.lines, primary, texts)
+    yield from _call_sites(profile.call_sites, primary, texts)
     yield Batch("call_edges", graph.edges(primary, texts))
     yield from batches_of(
         "measurements",
@@ -91,6 +92,20 @@ def _line_costs(lines: Sums, metric: Metric, texts: Texts) -> Iterator[Batch]:
             "self": rows["self"],
         }
         yield Batch("line_costs", pa.table(columns))
+
+
+def _call_sites(sites: Sums, metric: Metric, texts: Texts) -> Iterator[Batch]:
+    for part in sites.in_parts(ROWS_PER_BATCH):
+        rows = {name: values[part["line"] > 0] for name, values in part.items()}
+        columns = {
+            "caller": _spelled(texts.functions, rows["function"]),
+            "callee": _spelled(texts.functions, rows["callee"]),
+            "file": _spelled(texts.files, rows["file"]),
+            "line": rows["line"],
+            "metric": _repeated(metric.name, len(rows["line"])),
+            "inclusive": rows["inclusive"],
+        }
+        yield Batch("call_sites", pa.table(columns))
 
 
 def _spelled(texts: pa.Array, codes: np.ndarray) -> pa.DictionaryArray:

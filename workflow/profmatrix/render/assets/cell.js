@@ -45,8 +45,22 @@ function verdictPanel(cell, main, pairs) {
     main.culprit && html("div", { class: "culprit" }, "Culprit: ", html("code", {}, longName(main.culprit)),
       main.culprit_share != null && ` with ${fixed(100 * main.culprit_share, 0)}% of the change`,
       main.culprit_source && [", at ", html("code", {}, main.culprit_source)],
+      main.culprit_path?.length > 1 && html("p", { class: "path" }, "Path: ",
+        main.culprit_path.map((frame, index) => [index > 0 && " › ", html("code", {}, longName(frame))])),
       span && html("p", {}, link("timeline", span.values, `Show its longest call (${duration(span.ns)}) in the timeline`))),
     main.note?.split("; ").map((note) => html("p", { class: "note" }, note)));
+}
+
+function sourceSection(cell, row) {
+  if (!row) return null;
+  const block = (lines, kinds) =>
+    html("pre", { class: "source" }, lines.map((line) => html("span", { class: kinds[line[0]] ?? "" }, `${line}\n`)));
+  const [file, ...lines] = row.culprit_lines?.split("\n") ?? [];
+  return [
+    file && [quiet(`${file} in ${row.candidate < row.baseline ? cell.baseline_build : cell.candidate_build}`), block(lines, { ">": "grown" })],
+    row.culprit_diff && [quiet(`What changed from ${cell.baseline_build} to ${cell.candidate_build} in the culprit and on its path`),
+      block(row.culprit_diff.split("\n"), { "+": "new", "-": "old", "@": "quiet" })],
+  ];
 }
 
 function errorsSection(cell, rows) {
@@ -148,6 +162,7 @@ function cellView(wanted) {
   const figures = rows.filter((row) => WHOLE_RUN_SCOPES.includes(row.scope) && row.metric);
   const past = where("history", "program", cell.program).filter((point) => point.params === cell.params);
   const sections = [
+    section("Source", sourceSection(cell, [main, ...figures].find((row) => row.culprit_lines || row.culprit_diff))),
     section("Rounds", roundsChart(pairs.map(sidesOf), main.metric)),
     section("Metrics", dataTable("metrics", figures, [
       textColumn("Metric", "metric", (row) => (row.gates ? html("b", {}, word(row.metric)) : word(row.metric))),
