@@ -15,6 +15,7 @@ from profmatrix.analysis.compare.errors import error_comparisons
 from profmatrix.analysis.compare.evidence import Pair, load_pairs
 from profmatrix.analysis.compare.figures import failure, figure_comparisons
 from profmatrix.analysis.compare.profiles import Profile, load_profiles, part_comparisons
+from profmatrix.analysis.compare.traces.pairing import TracePair, prepare_traces
 from profmatrix.store.database import Database, Row
 
 CELL_KEY = ("record_id", "baseline_build", "candidate_build", "program", "params")
@@ -25,6 +26,7 @@ class _Cell:
     pairs: list[Pair] = field(default_factory=list)
     profiles: list[Profile] = field(default_factory=list)
     figures: dict[Pair, list[Comparison]] = field(default_factory=dict)
+    traces: dict[Pair, TracePair] = field(default_factory=dict)
 
     def timer(self) -> Pair | None:
         roles = {p.metrics.find(p.candidate.primary_metric or "").role: p for p in self.pairs[::-1]}
@@ -37,6 +39,8 @@ def compare_pairs(database: Database, entries: Sequence[Row]) -> list[Comparison
     cells: dict[tuple[str, ...], _Cell] = defaultdict(_Cell)
     for pair in pairs:
         cells[_key(pair)].pairs.append(pair)
+    for pair, trace in prepare_traces(database, pairs).items():
+        cells[_key(pair)].traces[pair] = trace
     profiles = load_profiles(database, [pair for pair in pairs if pair.is_ok])
     for profile in profiles:
         cells[_key(profile.pair)].profiles.append(profile)
@@ -69,7 +73,8 @@ def _judge_figures(cell: _Cell) -> None:
 
 def _rows(cell: _Cell) -> list[Comparison]:
     figures = [row for rows in cell.figures.values() for row in rows]
-    details = [row for profile in cell.profiles for row in part_comparisons(profile)]
+    details = [row for trace in cell.traces.values() for row in trace.own_rows()]
+    details += [row for profile in cell.profiles for row in part_comparisons(profile)]
     if differing := next(filter(_output_differs, cell.pairs), None):
         _withhold_verdicts(differing, figures, details)
     else:
@@ -78,6 +83,8 @@ def _rows(cell: _Cell) -> list[Comparison]:
                 details += error_comparisons(pair, rows)
                 for row in rows:
                     name_culprit(row, pair, figures, cell.profiles)
+        for pair, trace in cell.traces.items():
+            trace.conclude(cell.figures[pair], details)
     places = {
         row: pair.metrics.find(row.name).place if row.gates else math.inf
         for pair, rows in cell.figures.items()
