@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import ItemsView, Iterable, Iterator, Sequence
 
 from profmatrix.errors import InputError
 from profmatrix.keys.files import everything_under, is_under
@@ -26,9 +26,7 @@ from profmatrix.keys.states import (
     Present,
 )
 from profmatrix.measure.watching import (
-    EXECUTED,
     LISTED,
-    READ,
     WRITTEN,
     Touch,
     Watched,
@@ -38,7 +36,7 @@ from profmatrix.measure.watching import (
 # The kernel's own files, and those that only name this host or user. Python looks at a module's
 # source before it trusts the bytecode, so the source stands for both.
 _NO_INPUT = re.compile(
-    r"/(proc|sys|run|var/run|dev(?!/shm/))(/|$)|.*/__pycache__(/|$)"
+    r"/(proc|sys|(var/)?run(?!/media/|/user/|/shm/)|dev(?!/shm/))(/|$)|.*/__pycache__(/|$)"
     r"|/etc/(hostname|hosts|resolv\.conf|machine-id|passwd|group)$"
 )
 _GPU_DEVICE = re.compile(r"/dev/(nvidia|kfd|dri/)")
@@ -56,9 +54,20 @@ def matches(pattern: str, start: str) -> list[str]:
 
 
 class Collector:
-    """`ignored` are files and folders that are no inputs."""
+    """`ignored` are files and folders that are no inputs.
 
-    def __init__(self, place: Place, present: Present, ignored: Iterable[str], cwd: str) -> None:
+    `known` carries what touches came to over to the next collector of this `place` and `cwd`.
+    """
+
+    def __init__(
+        self,
+        place: Place,
+        present: Present,
+        ignored: Iterable[str],
+        cwd: str,
+        known: dict[tuple[str, ...], Reads] | None = None,
+    ) -> None:
+        self._known = {} if known is None else known
         self.reads: Reads = {}
         self.identities: dict[str, str] = {}  # of the files that were read, by real path
         self.opened: set[str] = set()  # those of them that were more than looked at
@@ -90,44 +99,53 @@ class Collector:
                 self.ignore(path)
                 if not now:  # a scratch file, with another name each time
                     self._names_left_out[os.path.dirname(path)].discard(os.path.basename(path))
-        search = set(map(os.path.normpath, self.place.search.split(":")))
-        uses_loader = LOADER_CACHE in touches
         for spelt, touch in touches.items():
             if _GPU_DEVICE.match(spelt) and touch.identity:
                 self.add(GPU, "")
-            path = tidied(spelt, touch)
-            if touch.kinds == WRITTEN or not self._counts(touch.real or path):
+            if touch.kinds == WRITTEN or not self._counts(touch.real or tidied(spelt, touch)):
                 continue
-            folder, name = os.path.split(path)
-            if folder in search:
-                self.add(COMMAND, name)
-            if uses_loader and ".so" in name and touch.identity:
-                self.add(LIBRARY, name)
-            in_build = not (self._cwd and spelt.startswith(f"{self._cwd}/./"))
-            self._add_touch(path if self._counts(path) else touch.real, touch, in_build)
+            key = spelt, touch.real, touch.identity, touch.kinds
+            if (reads := self._known.get(key)) is None or LISTED in touch.kinds:
+                reads = self._known[key] = dict(self._reads_of(spelt, touch))
+            self._merge(reads)
+            if touch.identity.startswith(_REGULAR) and touch.real != LOADER_CACHE:
+                self.identities[touch.real] = touch.identity
+                if touch.readers:
+                    self.opened.add(touch.real)
 
-    def _add_touch(self, path: str, touch: Touch, in_build: bool) -> None:
+    def _reads_of(self, spelt: str, touch: Touch) -> Iterator[tuple[tuple[str, str], str | None]]:
+        path, place = tidied(spelt, touch), self.place
+        in_build = not (self._cwd and spelt.startswith(f"{self._cwd}/./"))
+
+        def now(
+            kind: str, name: str, is_known: bool = True
+        ) -> ItemsView[tuple[str, str], str | None]:
+            state = place.state(self._present, kind, name) if is_known else UNKNOWN
+            return self._named(kind, name, state, in_build).items()
+
+        folder, name = os.path.split(path)
+        if folder in map(os.path.normpath, place.search.split(":")):
+            yield from now(COMMAND, name)
+        path = path if self._counts(path) else touch.real
         if not touch.identity:
-            self.put(FILE, path, None, in_build)
+            yield from self._named(FILE, path, None, in_build).items()
             return
-        if path != touch.real and os.path.abspath(path) != touch.real:
-            self.add(TARGET, path, in_build)
+        if os.path.abspath(path) != touch.real:
+            yield from now(TARGET, path)
         is_as_it_was = identity_of(path) == touch.identity
         if touch.identity.startswith(_FOLDER):
             if LISTED in touch.kinds and touch.real != tempfile.gettempdir():
                 # A name that came meanwhile may be of a file that the rounds read unseen.
                 is_known = is_as_it_was or touch.real in self._names_left_out
-                name = "\0".join([path, *sorted(self._names_left_out.get(touch.real, ()))])
-                self.add(LISTING, name, in_build, is_known)
-            elif not any(is_under(own, path) for own in (self.place.config, self.place.build)):
-                self.add(FILE, path, in_build)
+                left_out = sorted(self._names_left_out.get(touch.real, ()))
+                yield from now(LISTING, "\0".join([path, *left_out]), is_known)
+            elif not any(is_under(own, path) for own in (place.config, place.build)):
+                yield from now(FILE, path)
         elif touch.identity.startswith(_REGULAR) and path != LOADER_CACHE:
-            is_opened = READ in touch.kinds or EXECUTED in touch.kinds
             is_large = int(touch.identity.split()[2]) > _LARGEST_UNOPENED_BYTES
-            self.add(SIZE if is_large and not is_opened else FILE, path, in_build, is_as_it_was)
-            self.identities[touch.real] = touch.identity
-            if is_opened:
-                self.opened.add(touch.real)
+            yield from now(SIZE if is_large and not touch.readers else FILE, path, is_as_it_was)
+            if ".so" in name and place.portable(path) == path:
+                yield from now(LIBRARY, name)
 
     def add_declared(self, patterns: Sequence[str], start: str) -> None:
         """Files, folders and globs that count whether or not they are read."""
@@ -152,18 +170,23 @@ class Collector:
                 if not is_folder and (identity := identity_of(path)).startswith(_REGULAR):
                     self.identities.setdefault(os.path.realpath(path), identity)
 
-    def add(self, kind: str, path: str, in_build: bool = True, is_known: bool = True) -> None:
-        state = self.place.state(self._present, kind, path) if is_known else UNKNOWN
-        self.put(kind, path, state, in_build)
+    def add(self, kind: str, path: str) -> None:
+        self.put(kind, path, self.place.state(self._present, kind, path))
 
-    def put(self, kind: str, path: str, state: str | None, in_build: bool = True) -> None:
+    def put(self, kind: str, path: str, state: str | None) -> None:
+        self._merge(self._named(kind, path, state, in_build=True))
+
+    def _named(self, kind: str, path: str, state: str | None, in_build: bool) -> Reads:
         place, (path, nul, rest) = self.place, path.partition("\0")
         names = {place.portable(path, in_build)}
         if is_under(place.config, place.build):  # then nothing tells by which way it was found
             names.add(place.portable(path, in_build=False))
-        for name in names:
-            if self.reads.get((kind, name + nul + rest)) != UNKNOWN:
-                self.reads[kind, name + nul + rest] = state
+        return {(kind, name + nul + rest): state for name in names}
+
+    def _merge(self, reads: Reads) -> None:
+        for key, state in reads.items():
+            if self.reads.get(key) != UNKNOWN:
+                self.reads[key] = state
 
     def _counts(self, path: str) -> bool:
         if _NO_INPUT.match(path):

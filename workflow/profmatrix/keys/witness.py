@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from profmatrix.keys.collecting import Collector, matches
 from profmatrix.keys.files import digest_of, is_under, keep_digests, kept_digests
-from profmatrix.keys.reads import Checker, Place, ReadsStore, files_digest
+from profmatrix.keys.reads import Checker, Place, Reads, ReadsStore, files_digest
 from profmatrix.keys.sides import executable_of, place_of
 from profmatrix.keys.states import COMMAND, FILE, GPU, UNKNOWN, Present
 from profmatrix.measure.task import TMP, Side
@@ -29,6 +30,7 @@ class ReadsWitness:
         self._digests = kept_digests(folder)
         self._store = ReadsStore(folder.reads)
         self._ours = [str(folder.work), str(folder.runs), str(cache_folder())]
+        self._known: dict[tuple[Place, str], dict[tuple[str, ...], Reads]] = defaultdict(dict)
         self._open: dict[str, tuple[Place, Collector]] = {}  # by run id
 
     def begin(self, run: Run, side: Side, uses_gpu: bool) -> None:
@@ -40,7 +42,9 @@ class ReadsWitness:
             for path in [os.path.join(start, pattern), *matches(pattern, start)]
         ]
         cwd = "" if is_under(os.path.normpath(side.cwd), place.build) else side.cwd
-        collector = Collector(place, Present(self._digests), [*self._ours, *outputs], cwd)
+        collector = Collector(
+            place, Present(self._digests), [*self._ours, *outputs], cwd, self._known[place, cwd]
+        )
         collector.add_declared(side.inputs, place.config)
         if side.stdin and TMP not in side.stdin and not side.prepare:
             collector.add_tree(side.stdin)
