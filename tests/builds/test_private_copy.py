@@ -133,3 +133,28 @@ def test_a_copied_build_whose_rpath_names_its_old_place_is_built_again(made):
     assert "app names its old place" in made.cli.json("campaign", "-n")[0]["why"]
     shutil.rmtree(made.folder / "first")
     assert made.printed() == "1 1"
+
+
+@pytest.mark.parametrize(
+    ("command", "place"),
+    [("make OUT=. LOG=/dev/null", "{build}"), ("ln -s $PWD {out}/sources", "{build}/sources")],
+    ids=["in-place", "linked"],
+)
+def test_a_file_that_only_the_program_reads_is_copied_anew_without_a_build(made, command, place):
+    made.config["builds"]["v"]["command"] = f"echo 'built/x all' >> {made.log}; {command}"
+    made.write("src/kernels/one", "old")
+    made.add_program("app", ["sh", "-c", f"cat {place}/kernels/*"])
+    assert (made.printed(), made.compiled) == ("old", {"all"})
+
+    made.write("src/kernels/one", "new")
+    (planned,) = made.cli.json("campaign", "-n")
+    assert planned["why"].endswith("kernels/one changed")
+    made.campaign()
+    assert not made.starts()
+    assert made.printed() == "new"
+
+    made.write("src/kernels/two", "er")
+    assert len(made.cli.json("campaign", "-n")) == 1
+    assert (made.printed(), made.compiled) == ("newer", set())
+    (made.folder / "src/kernels/one").unlink()
+    assert made.printed() == "er"

@@ -187,7 +187,7 @@ def test_an_input_that_changes_during_the_rounds_fails_the_run(lone):
 
     assert "data.txt changed during the campaign" in campaign.communicate(timeout=120)[1]
     assert campaign.returncode == 1
-    assert lone.printed() == "new"
+    assert lone.printed() == "new[held]\n"
 
 
 @pytest.mark.parametrize("way", ["observe", "launcher", "ptrace"])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from profmatrix.builds.incremental import Effort, can_resume
+from profmatrix.builds.incremental import Effort, Kept, can_resume
 from profmatrix.builds.moving import file_that_names
 from profmatrix.builds.private_copy import Manifest, PrivateCopy
 from profmatrix.builds.reading import add_outside_reads, add_repository_reads, source_reads
@@ -91,6 +91,27 @@ class Builder:
             return Built(self._build.path)
         return None if self.change() else self._built()
 
+    @property
+    def outdated_copies(self) -> dict[str, str]:
+        """Originals by their copies: edits that the build did not read, but a program may."""
+        if (kept := self._kept()) is None:
+            return {}
+        names = kept.copy.outdated(kept.manifest, kept.products, Present(self._digests))
+        return {f"{kept.copy.path}{name}": f"{self._origin}{name}" for name in names}
+
+    def refreshed(self) -> Built:
+        """A build that is made, with its `outdated_copies` copied anew."""
+        if self.outdated_copies and (kept := self._kept()):
+            kept.manifest = kept.copy.update(kept.manifest, kept.products)
+            kept.save()
+            sources = keep_sources(self._results, kept.copy.path)
+            write_json(self._stamp, read_json_or_empty(self._stamp) | {"sources": sources})
+        return self._built()
+
+    def _kept(self) -> Kept | None:
+        is_built = self._build.source and self._stamp.exists() and not self._home.is_symlink()
+        return Kept.load(self._origin, self._home) if is_built else None
+
     def change(self) -> str | None:
         """Why it has to be made, in words."""
         for pattern in self._build.inputs:
@@ -106,6 +127,8 @@ class Builder:
         has_parts = set(stamp["made"]) <= set(self._made())
         if not (has_parts and has_sources(self._results, stamp.get("sources"))):
             return "a part of it is gone"
+        if self._build.source and not self._kept():
+            return "its copy of the sources is gone"
         if stamp["inputs"] != self._build.inputs:
             return "its `inputs` changed"
         then = stamp["home"], stamp["reads"]["config"]
@@ -121,7 +144,7 @@ class Builder:
         with locked(shared / "lock"):
             if not again and (built := self.current()):
                 mark_used(self._results, built)
-                return built
+                return built if self._build.path else self.refreshed()
             try:
                 if self._build.git:
                     self._from_commit(shared)
@@ -168,32 +191,28 @@ class Builder:
         effort, top = Effort.of(watched), str(copy.path)
         sources = {top + name for name in manifest.files.keys() - manifest.compiled}
         # A command that patches the sources cannot run on them twice.
-        if can_resume(watched) and sources.isdisjoint(effort.written):
-            self._keep_for_resuming(manifest, effort)
+        is_resumable = can_resume(watched) and sources.isdisjoint(effort.written)
+        Kept(copy, manifest, effort, self._identity() if is_resumable else None).save()
         self._seal(reads, watched, keep_sources(self._results, copy.path))
 
     def _resume(self) -> bool:
         """Build in the kept copy, if only files' contents changed. Says whether that sufficed."""
-        stamp, kept = map(read_json_or_empty, (self._stamp, self._home / "kept.json"))
-        if self._change_of_setting(stamp) or kept.get("place") != self._identity():
+        stamp, kept = read_json_or_empty(self._stamp), self._kept()
+        if self._change_of_setting(stamp) or not kept or kept.resumable_at != self._identity():
             return False
-        reads, changed = self._reads.whole(stamp["reads"]), []
-        copy, earlier = PrivateCopy(self._origin, self._home), Manifest(**kept["manifest"])
+        reads, changed, copy = self._reads.whole(stamp["reads"]), [], kept.copy
         present, top = Present(self._digests), str(copy.path)
         for (kind, name), state in (reads or {}).items():
             if (now := self._place.state(present, kind, name)) == state:
                 continue
             if kind != FILE or {state, now} & {None, FOLDER}:
                 return False
-            if name.startswith(BUILD) and (known := earlier.files.get(name.removeprefix(BUILD))):
-                known[0] = ""  # an edit can keep a file's size and time
             changed.append((name, name.replace(BUILD, top, 1)))
         if not reads or not changed:
             return False
 
         self._stamp.unlink()
-        before = Effort(**kept["effort"])
-        manifest = copy.update(earlier, {path.removeprefix(top) for path in before.written})
+        before, manifest = kept.effort, copy.update(kept.manifest, kept.products)
         try:
             watched, later = self._run_in(copy, manifest, watch=True)
         except _Failure:
@@ -203,17 +222,13 @@ class Builder:
         is_seen = all((FILE, name) in later for name, _ in changed)
         if watched.blind or not is_seen or not before.is_matched_by(effort, paths):
             return False
-        self._keep_for_resuming(manifest, before.together_with(effort))
+        Kept(copy, manifest, before.together_with(effort), self._identity()).save()
         self._seal(reads | later, watched, keep_sources(self._results, copy.path))
         return True
 
     def _identity(self) -> list[Any]:
         """A copy of the folder has another, and is not built in again."""
         return [str(self._home), str(self._origin), self._home.stat().st_ino]
-
-    def _keep_for_resuming(self, manifest: Manifest, effort: Effort) -> None:
-        kept = {"place": self._identity(), "manifest": vars(manifest), "effort": vars(effort)}
-        write_json(self._home / "kept.json", kept)
 
     def _run_in(self, copy: PrivateCopy, manifest: Manifest, watch: bool) -> tuple[Watched, Reads]:
         collector = self._collector()

@@ -9,8 +9,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+from profmatrix.builds.private_copy import Manifest, PrivateCopy
 from profmatrix.measure.watching import EXECUTED, WRITTEN, Watched
+from profmatrix.store.files import read_json_or_empty, write_json
 
 # Any other command does all of its work again, and may not expect to find its last products.
 _TOOLS = {"make", "gmake", "ninja", "samu", "cargo", "scons"}
@@ -52,6 +56,40 @@ class Effort:
             most(self.influenced, later.influenced),
             sorted({*self.written, *later.written}),
         )
+
+
+@dataclass
+class Kept:
+    """A private copy, with what was copied into it and built in it."""
+
+    copy: PrivateCopy
+    manifest: Manifest
+    effort: Effort
+    resumable_at: list[Any] | None  # where it can be built in again
+
+    @property
+    def products(self) -> set[str]:
+        """By their names in the copy, wherever its home was then."""
+        top = f"/{self.copy.path.relative_to(self.copy.home.parent)}"
+        return {path.partition(top)[2] for path in self.effort.written} - {""}
+
+    def save(self) -> None:
+        home = self.copy.home
+        content: dict[str, Any] = {"manifest": vars(self.manifest), "effort": vars(self.effort)}
+        content |= {
+            "copy": os.path.relpath(self.copy.path, home),
+            "resumable_at": self.resumable_at,
+        }
+        write_json(home / "copy.json", content)
+
+    @classmethod
+    def load(cls, origin: Path, home: Path) -> Kept | None:
+        content = read_json_or_empty(home / "copy.json")
+        copy = PrivateCopy(origin, home, content.get("copy"))
+        if not content or not copy.path.resolve().is_relative_to(home / "tree"):
+            return None
+        parts = Manifest(**content["manifest"]), Effort(**content["effort"])
+        return cls(copy, *parts, content["resumable_at"]) if copy.path.is_dir() else None
 
 
 def can_resume(watched: Watched) -> bool:

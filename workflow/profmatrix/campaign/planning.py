@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,9 +17,7 @@ from profmatrix.config.model import Campaign, Cell
 from profmatrix.config.options import known_profiler
 from profmatrix.errors import InputError
 from profmatrix.keys.files import digest_of, kept_digests
-from profmatrix.keys.reads import Checker, ReadsStore
 from profmatrix.keys.sides import SideMaker
-from profmatrix.keys.states import Present
 from profmatrix.keys.stored import Matcher
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.machine import cpu_model, users_environment
@@ -51,13 +50,17 @@ class Plan:
 
 
 def make_plan(
-    request: Request, built: Mapping[str, Built], digests: Digests, environment: Mapping[str, str]
+    request: Request,
+    built: Mapping[str, Built],
+    matcher: Matcher,
+    digests: Digests,
+    environment: Mapping[str, str],
 ) -> Plan:
     """Builds that failed, or are not in `built`, get no runs."""
     campaign = request.campaign
     folders = {name: Path(each.folder) for name, each in built.items() if each.folder}
     maker = SideMaker(campaign, folders, digests, environment)
-    planner = _Planner(request, matcher_for(request, digests, environment))
+    planner = _Planner(request, matcher)
     for program in campaign.programs:
         for cell in campaign.cells(program):
             try:
@@ -71,11 +74,6 @@ def make_plan(
     return planner.finished()
 
 
-def matcher_for(request: Request, digests: Digests, environment: Mapping[str, str]) -> Matcher:
-    checker = Checker(ReadsStore(request.folder.reads), Present(digests), request.cluster)
-    return Matcher(request.folder, checker, environment)
-
-
 def sides_of_build(
     campaign: Campaign, folder: ResultsFolder, build: str, only: list[str] | tuple[str, ...] = ()
 ) -> list[tuple[str, Task]]:
@@ -83,7 +81,7 @@ def sides_of_build(
     request = Request(campaign=campaign, results=folder.root, only=list(only))
     digests, environment = kept_digests(folder), users_environment()
     builder = Builder(campaign, build, folder, digests, environment)
-    built = builder.current() or builder.make()
+    built = builder.make()
     if built.folder is None:
         raise InputError(f"build {build} failed: {built.failure}")
     maker = SideMaker(campaign, {build: Path(built.folder)}, digests, environment)
@@ -133,7 +131,8 @@ class _Planner:
         self._campaign = request.campaign
         self._matcher = matcher
         self._plan = Plan()
-        self._seen: dict[tuple[str | None, ...], dict[str, tuple[str, str]]] = {}
+        self._slots = itertools.count()
+        self._seen: dict[tuple[object, ...], dict[str, tuple[str, str]]] = {}
         self._steps: dict[tuple[str, ...], tuple[str, str] | None] = {}
 
     def add(self, cell: Cell, profiler: Profiler, options: dict, sides: dict[str, Side]) -> None:
@@ -143,12 +142,12 @@ class _Planner:
         keyed = {}
         for build, side in sides.items():
             key = digest_of([method, *(side.hashes[p] for p in ("code", "inputs", "settings"))])
-            keyed[build] = replace(side, key=key[:_KEY_LENGTH], slot=f"{len(self._seen)} {build}")
+            keyed[build] = replace(side, key=key[:_KEY_LENGTH], slot=str(next(self._slots)))
         baseline = self._campaign.baseline
         is_paired = profiler.in_rounds and baseline in sides and len(sides) > 1
         # Cells that come to the same command share their runs.
         terms = f"{template.gate} {template.threshold}" if template.gated else None
-        keys = (terms, *(side.key for side in keyed.values()))
+        keys = (terms, self._request.includes(cell.program), *(side.key for side in keyed.values()))
         found = self._seen.get(keys) or self._runs(cell, template, keyed, is_paired)
         self._seen[keys] = found
 

@@ -27,8 +27,9 @@ def plan(dag: DagFolder) -> None:
     from profmatrix.campaign.making import Maker
 
     request = dag.request()
-    made = {name: dag.read(f"builds/{name}") for name in request.campaign.to_make()}
+    built = {name: dag.read(f"builds/{name}") for name in request.campaign.to_make()}
     maker = Maker(request, dag.environment())
+    made = maker.refreshed(built)
     planned = maker.plan(made)
     maker.keep_digests()
     batches = make_batches(request, planned.pending)

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -35,14 +35,23 @@ def names_state(names: list[str]) -> str:
 
 
 class Present:
-    """Asks each question once; make a new one to see later changes. None stands for nothing."""
+    """Asks each question once; make a new one to see later changes. None stands for nothing.
 
-    def __init__(self, digests: Digests) -> None:
+    `originals` has the files and folders that are about to be copied anew, by the copy's path.
+    """
+
+    def __init__(self, digests: Digests, originals: Mapping[str, str] | None = None) -> None:
+        self._originals = originals
         self._digests = digests
         self.state: Callable[[str, str, str], str | None] = cache(self._state)
 
     def _state(self, kind: str, name: str, search: str) -> str | None:
         """`search` is PATH for a COMMAND, and otherwise empty."""
+        if self._originals and kind in (FILE, SIZE, LISTING):
+            original = self._originals.get(os.path.realpath(name.partition("\0")[0]))
+            if original and kind == LISTING:
+                return UNKNOWN
+            name = original or name
         try:
             if kind == FILE:
                 return self._content(name)

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 # A file that changed this recently could change again within one tick of its clock.
-_SETTLED_NS = 2_000_000_000
+SETTLED_NS = 2_000_000_000
 _WORTH_KEEPING_BYTES = 1 << 20
 
 
@@ -28,7 +28,7 @@ class Digests:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         self._known[name] = [identity, digest]
         self._worth_keeping.discard(name)
-        is_settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
+        is_settled = time.time_ns() - status.st_ctime_ns > SETTLED_NS
         if status.st_size > _WORTH_KEEPING_BYTES and is_settled:
             self._worth_keeping.add(name)
         return digest
