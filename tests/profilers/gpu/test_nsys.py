@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from profmatrix.errors import InputError
+from profmatrix.profilers.common.nvidia_machine import gpu_problem
 from profmatrix.profilers.nsys import collecting
-from profmatrix.profilers.nsys.machine import gpu_problem
 
 HERE = Path(__file__).parent
 ORIGIN = 1_700_000_000_000_000_001

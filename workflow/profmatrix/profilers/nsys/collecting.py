@@ -9,8 +9,8 @@ from pathlib import Path
 
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.base import Launch, Outcome, run_tool
+from profmatrix.profilers.common.nvidia_machine import gpu_problem
 from profmatrix.profilers.nsys import tables
-from profmatrix.profilers.nsys.machine import gpu_problem
 
 DEFAULTS = {
     "--trace": "cuda,nvtx",
