@@ -84,6 +84,10 @@ class JsonStream:
             self._take(":")
             yield key
 
+    def elements(self) -> Iterator[None]:
+        """Stops before each item of an array. Take it before asking for the next."""
+        return self._members("[", "]")
+
     def items(self, shortcut: Shortcut, may_stay_open: bool = False) -> Iterator[Any]:
         """The items of an array that `shortcut` does not take."""
         for _ in self._members("[", "]", may_stay_open):

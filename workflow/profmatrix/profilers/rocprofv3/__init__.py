@@ -1,4 +1,4 @@
-"""rocprofv3: its rocpd databases and CSV files, and a collector."""
+"""rocprofv3: its rocpd databases, CSV and JSON files, and a collector."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _OUTPUT_OPTIONS = ("-d", "--output-directory", "-o", "--output-file", "-f", "--o
 
 
 class Rocprofv3(Profiler):
-    title = "rocprofv3 traces (rocpd, CSV)"
+    title = "rocprofv3 traces (rocpd, CSV, JSON)"
     primary_metric = "kernel_ns"
     executable = "rocprofv3"
     install_hint = "install ROCm's rocprofiler-sdk, or set ROCM_PATH"

@@ -8,6 +8,8 @@ from profmatrix.profilers.common.delimited import Header, find_header
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.common.sqlite import is_cut_off, is_sqlite, mentions_table
 
+JSON_KEY = "rocprofiler-sdk-tool"
+_JSON_START = re.compile(rf'\s*\{{\s*"{JSON_KEY}"')
 # In the order in which they are tried. A second row knows a file that has lost a column.
 _SIGNATURES = (
     ("counters", {"agent_id", "dispatch_id", "counter_name"}),
@@ -21,7 +23,7 @@ _SIGNATURES = (
     ("stats", {"name", "calls", "totaldurationns", "minns"}),
 )
 _ENDING = re.compile(
-    r"(?:^|_)(?:results\.db|(?:agent_info|counter_collection|"
+    r"(?:^|_)(?:results\.(?:db|json)|(?:agent_info|counter_collection|"
     r"(?:kernel|counter|memory_copy|memory_allocation|scratch_memory"
     r"|(?:hip|hsa|marker|rccl|rocdecode|rocjpeg)[a-z_]*?)_trace)\.csv)$",
     re.IGNORECASE,
@@ -29,9 +31,11 @@ _ENDING = re.compile(
 
 
 def content_of(source: Source) -> str | None:
-    """`database`, or what a CSV file holds; None for other files."""
+    """`database`, `json`, or what a CSV file holds; None for other files."""
     if is_sqlite(source):
         return "database" if mentions_table(source, "rocpd_") else None
+    if _JSON_START.match(source.head_text):
+        return "json"
     header = header_of(source)
     return _content(header.keys) if header else None
 
@@ -48,7 +52,7 @@ def is_stub(source: Source) -> bool:
     """Named as the tool names its files, but cut off before it shows what it is."""
     if source.named and is_cut_off(source):
         return True
-    if not _ENDING.search(source.name):
+    if not _ENDING.search(source.name) or source.name.endswith(".json"):  # many tools' name
         return False
     if source.name.endswith(".db"):
         return len(source.head) < 16 or is_cut_off(source)

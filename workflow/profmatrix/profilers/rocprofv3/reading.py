@@ -17,6 +17,7 @@ from profmatrix.profilers.common.sqlite import is_sqlite, open_sqlite
 from profmatrix.profilers.rocprofv3.agents import Agent, AgentNames, agents_of_csv, label_agents
 from profmatrix.profilers.rocprofv3.csv_traces import ProcessFiles, first_counters
 from profmatrix.profilers.rocprofv3.files import content_of, header_of, prefix_of
+from profmatrix.profilers.rocprofv3.json_traces import KINDS, JsonTrace
 from profmatrix.profilers.rocprofv3.rocpd import RocpdProcess, processes_in
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
@@ -44,8 +45,11 @@ def read_run(sources: Sequence[Source], *, may_be_empty: bool) -> Iterator[Batch
         for source in sources:
             if content_of(source) == "database":
                 trace.add_database(source, processes_in(stack.enter_context(open_sqlite(source))))
-            else:
+            elif content_of(source) != "json":
                 trace.add_csv(source)
+        for source in sources:
+            if content_of(source) == "json":
+                trace.add_json(source)
         rows = 0
         if trace.origins:
             events = Events(trace.placed_origins())
@@ -61,12 +65,13 @@ def read_run(sources: Sequence[Source], *, may_be_empty: bool) -> Iterator[Batch
 class _Trace:
     def __init__(self) -> None:
         self._databases: dict[Origin, RocpdProcess] = {}
+        self._json: dict[Origin, JsonTrace] = {}
         self._files: list[_CsvFile] = []
         self._agents: dict[Group, list[Agent]] = defaultdict(list)
 
     @property
     def origins(self) -> list[Origin]:
-        return [*self._databases, *(file.origin for file in self._files)]
+        return [*self._databases, *(file.origin for file in self._files), *self._json]
 
     def add_database(self, source: Source, processes: Sequence[RocpdProcess]) -> None:
         for process in processes:
@@ -94,6 +99,15 @@ class _Trace:
             if content == "counters":
                 origin.counters = first_counters(header)
             self._files.append(_CsvFile(origin, content, header))
+
+    def add_json(self, source: Source) -> None:
+        """Only where the process's kernels are in no other form, which is quicker to read."""
+        origin = Origin(source, prefix_of(source), "json", KINDS)
+        if any(other.group == origin.group and "kernel" in other.kinds for other in self.origins):
+            return
+        self._json[origin] = trace = JsonTrace(source)
+        origin.counters = trace.first_counters
+        self._agents[origin.group] += trace.agents.values()
 
     def placed_origins(self) -> list[Origin]:
         origins = self.origins
@@ -132,6 +146,8 @@ class _Trace:
             yield from readers[group].settle_numbering([(f.content, f.header) for f in files])
         for file in self._files:
             yield from readers[file.origin.group].read(file.origin, file.content, file.header)
+        for origin, trace in self._json.items():
+            yield from trace.read(origin, events)
         yield from events.findings()
 
     def _agents_of(self, group: Group) -> list[Agent]:
@@ -164,6 +180,8 @@ def _naming_the_version(process: RocpdProcess) -> Iterator[None]:
 
 
 def _no_events(source: Source) -> InputError:
+    if content_of(source) == "json":
+        return InputError("the trace holds no events", source.path, "buffer_records")
     header = header_of(source)
     if header is None:
         return InputError("the trace holds no events", source.path, "table rocpd_kernel_dispatch")
