@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 
 from profmatrix.analysis.kinds import CALL_KINDS
@@ -57,6 +58,8 @@ def store_summaries(database: Database, run_ids: list[str]) -> None:
     traces = sorted({run_id for (run_id,) in with_spans}.intersection(run_ids))
     for start in range(0, len(traces), _RUNS_PER_SCAN):
         _store(database, traces[start : start + _RUNS_PER_SCAN])
+    totals = f"INSERT INTO span_summaries BY NAME {query(__file__, 'total_summaries')}"
+    database.execute(totals, {"runs": json.dumps(run_ids)})
 
 
 def find_origins(database: Database, run_ids: Sequence[str], picked: str, has_calls: bool) -> None:

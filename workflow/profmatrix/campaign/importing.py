@@ -10,6 +10,7 @@ from profmatrix import profilers
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.base import Reader
 from profmatrix.profilers.common.source import Source, sources_under
+from profmatrix.profilers.common.unread import refuse_if_known
 from profmatrix.store.batches import Batch, RunFacts
 from profmatrix.store.folder import ResultsFolder, checked_name
 from profmatrix.store.locks import writing
@@ -64,6 +65,8 @@ def detect_formats(paths: Sequence[Path]) -> tuple[dict[Reader, list[Source]], l
             remaining = [source for source in remaining if source.path not in taken]
     hint = "docs/profilers.md lists the formats that can be imported."
     for source in remaining:
+        if source.named or not formats:
+            refuse_if_known(source)
         if source.named:
             cause = "not a format that profmatrix reads" if source.head else "the file is empty"
             raise InputError(cause, source.path, 1, hint=hint)

@@ -64,6 +64,10 @@ READER_TABLES: dict[str, Columns] = {
         """run_id VARCHAR, device VARCHAR, name VARCHAR, type VARCHAR, architecture VARCHAR,
         compute_units INTEGER, attributes VARCHAR"""
     ),
+    "span_totals": _columns(
+        """run_id VARCHAR, kind VARCHAR, name VARCHAR, device VARCHAR, calls BIGINT,
+        total_ns BIGINT, min_ns BIGINT, max_ns BIGINT, stddev_ns DOUBLE, bytes BIGINT"""
+    ),
     "kernel_rounds": _columns(
         "run_id VARCHAR, round INTEGER, name VARCHAR, calls BIGINT, total_ns BIGINT"
     ),
