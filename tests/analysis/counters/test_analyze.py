@@ -3,6 +3,7 @@ import pytest
 from profmatrix.amd_gpus import architectures
 from profmatrix.analysis.counters import catalogue
 from profmatrix.analysis.counters.formulas import compile_formula
+from profmatrix.analysis.counters.workloads import Workload
 from profmatrix.errors import InputError
 
 
@@ -93,16 +94,40 @@ def test_a_metric_whose_divisor_is_always_0_says_so(cli, demo):
     assert "12.2.9: no value, since the divisor is 0" in result.stderr
 
 
-@pytest.mark.parametrize("architecture", architectures())
+def every_metric(architecture):
+    workload = Workload("", architecture, {})
+    return [catalogue.block_metrics(workload, block) for block in catalogue.blocks_of(workload)]
+
+
+@pytest.mark.parametrize("architecture", [*architectures(), "sm_86"])
 def test_every_definition_is_whole(architecture):
-    for block in filter(catalogue.has_metrics, catalogue.block_titles()):
-        metrics = catalogue.block_metrics(architecture, block)
+    for metrics in every_metric(architecture):
         assert len({metric.name for metric in metrics}) == len(metrics)
         for metric in metrics:
             assert bool(metric.of) != bool(metric.count)
             assert metric.better in (None, "less", "more")
-            formulas = filter(None, (metric.of, metric.per, metric.count, metric.peak, metric.then))
-            assert set().union(*(compile_formula(f, architecture).inputs for f in formulas))
+            texts = (metric.of, metric.per, metric.count, metric.peak, metric.then, metric.matters)
+            assert set().union(*(compile_formula(f, architecture).inputs for f in texts if f))
+
+
+@pytest.mark.parametrize("architecture", [*architectures(), "sm_86"])
+def test_a_metric_is_judged_alike_in_every_block(architecture):
+    rules = {}
+    for metric in (metric for metrics in every_metric(architecture) for metric in metrics):
+        texts = (metric.of, metric.per, metric.count, metric.then)
+        formula = tuple(text and compile_formula(text, architecture).sql for text in texts)
+        first = rules.setdefault(formula, metric)
+        assert (metric.better, metric.exact) == (first.better, first.exact), (metric, first)
+
+
+def test_a_radeon_workload_gives_its_times_and_names_the_tool_for_its_blocks(cli, rows, workload):
+    cli.load("a", workload(sysinfo={"gfx950": "gfx1151"}))
+    assert [row["total_ns"] for row in rows("analyze", "a", "0")] == [3000, 250]
+    assert {row["scope"] for row in rows("compare", "a", "a")} == {"kernel"}
+    assert rows("analyze", "a", "occupancy")[0]["missing"] == "the limits of gfx1151"
+    for block in ("12", "roofline"):
+        with pytest.raises(InputError, match=r"(?s)gfx1151, a Radeon.*rocprof-compute analyze"):
+            rows("analyze", "a", block)
 
 
 @pytest.mark.parametrize("text", ["read_text('x')", "SQ_WAVES; 1", "typo * 2"])

@@ -135,3 +135,28 @@ def test_arguments_are_quoted_for_a_release_that_splits_them_again(machine):
     (source / "profiler_base.py").write_text('" ".join(self.__args.remaining)')
     assert installation.program_arguments(machine.tool, ["./a", "b c"]) == ["./a", "'b c'"]
     assert installation.program_arguments(machine.tool, ["./a b"]) == ["env", "'./a b'"]
+
+
+@pytest.mark.parametrize(
+    ("version", "source"),
+    [
+        ("3.0.0", 'os.path.isfile(self.__args.remaining[0]); " ".join(self.__args.remaining)'),
+        ("3.5.0", 'args.remaining = " ".join(args.remaining)'),
+        ("3.7.0", "args.remaining = shlex.join(args.remaining)"),
+    ],
+)
+def test_each_release_gets_its_options_and_the_program_its_arguments(cli, machine, version, source):
+    folder = machine.tool.parent.parent / "libexec/rocprofiler-compute/rocprof_compute_profile"
+    folder.mkdir(parents=True)
+    (folder / "profiler_base.py").write_text(source)
+    machine.env["STAND_IN_VERSION"] = version
+    name = "tiled-16.by-16-with-a-name-of-many-letters"
+    script = 'printf "%s|" "$@" > seen'
+
+    machine(
+        "run", name, "--option", "measure_roofs=true", "--", "sh", "-c", script, "sh", "a b", "'"
+    )
+
+    assert (cli.folder / "seen").read_text() == "a b|'|"
+    assert (machine.workloads / name / "pmc_perf.csv").is_file()
+    assert "--no-roof" not in machine.calls[0]["argv"]

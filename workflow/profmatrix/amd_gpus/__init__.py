@@ -1,12 +1,13 @@
 """The AMD architectures whose counters we know. Each is a TOML file in this folder.
 
 A file has a `series`, the `features` that switch metrics on, `terms` that add to or replace the
-shared ones in formulas, and `defaults` for facts that an old sysinfo.csv lacks. With
-`like = "gfx942"` it starts from that file. docs/amd-counters.md has an example.
+shared ones in formulas, `defaults` for facts that an old sysinfo.csv lacks, and a CU's `limits`.
+With `like = "gfx942"` it starts from that file. docs/amd-counters.md has an example.
 """
 
 from __future__ import annotations
 
+import re
 import tomllib
 from dataclasses import dataclass
 from functools import cache
@@ -38,10 +39,16 @@ class Gpu:
     terms: dict[str, str]
     defaults: dict[str, float]
     most_cus_per_die: int
+    limits: dict[str, Any]
 
 
 def architectures() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+def is_radeon(architecture: str) -> bool:
+    """RDNA 1 to 4, whose counters have other names and meanings."""
+    return re.fullmatch(r"gfx1[012][0-9a-f]{2}", architecture) is not None
 
 
 @cache

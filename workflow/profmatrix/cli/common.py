@@ -80,15 +80,16 @@ def open_results(results: Path) -> Database:
     return open_database(ResultsFolder.existing(results))
 
 
-def print_findings(database: Database, run_ids: Iterable[str]) -> None:
-    """Failures and findings of these runs, as notes."""
+def print_findings(database: Database, run_ids: Iterable[str], advice: bool = True) -> None:
+    """Failures and findings of these runs, as notes. A tool's `advice` can be long."""
     rows = database.rows(
         """WITH wanted AS (SELECT unnest(from_json($runs, '["VARCHAR"]')) AS run_id)
         SELECT profiler || ' run ' || status || ': ' || coalesce(message, '') AS message
         FROM runs SEMI JOIN wanted USING (run_id) WHERE status <> 'ok'
         UNION ALL
-        SELECT message FROM findings SEMI JOIN wanted USING (run_id)""",
-        {"runs": "[" + ",".join(f'"{run_id}"' for run_id in run_ids) + "]"},
+        SELECT message FROM findings SEMI JOIN wanted USING (run_id)
+        WHERE $advice OR kind <> 'advice'""",
+        {"runs": "[" + ",".join(f'"{run_id}"' for run_id in run_ids) + "]", "advice": advice},
     )
     messages = list(dict.fromkeys(row["message"] for row in rows))
     for message in messages[:_MOST_NOTES]:

@@ -21,7 +21,7 @@ from profmatrix.cli.common import (
 @click.command("compare")
 @click.argument("a")
 @click.argument("b")
-@click.option("--block", help="Compare this block of AMD hardware counters (default: LDS).")
+@click.option("--block", help="Compare this block of GPU hardware counters, whole.")
 @gate_options
 @program_option
 @profiler_option

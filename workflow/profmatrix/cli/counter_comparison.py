@@ -1,13 +1,14 @@
-"""`compare` for two builds that hold AMD hardware counters."""
+"""`compare` for two builds that hold GPU hardware counters."""
 
 from __future__ import annotations
 
-from profmatrix.analysis.counters import compare_counters, workload_runs
-from profmatrix.analysis.counters.catalogue import DEFAULT_BLOCK
-from profmatrix.analysis.counters.workloads import load_workload, select_workloads
+from profmatrix.analysis.counters.comparing import WorkloadPair
+from profmatrix.analysis.counters.diagnosis import diagnose
+from profmatrix.analysis.counters.families import AMD
+from profmatrix.analysis.counters.workloads import Workload, select_workloads, workload_runs
 from profmatrix.cli.common import note, print_findings
 from profmatrix.errors import InputError
-from profmatrix.render import gpu_metrics
+from profmatrix.render import gpu_comparison
 from profmatrix.store.database import Database, Row
 from profmatrix.store.records import DEFAULT_THRESHOLD
 
@@ -22,30 +23,6 @@ def are_workloads(database: Database, a: str, b: str, program: str | None = None
     return {cell["build"] for cell in cells if cell["run_id"] in runs} == {a, b}
 
 
-def counter_rows(
-    database: Database, a: str, b: str, block: str | None, program: str | None = None
-) -> list[Row]:
-    """The rows of every cell that both builds have. Notes on the data go to stderr."""
-    pairs = _cell_pairs(*(select_workloads(database, build, program) for build in (a, b)))
-    if not pairs:
-        raise InputError(f"{a} and {b} have counters for no common program and parameters")
-    print_findings(database, [run["run_id"] for pair in pairs for run in pair])
-    rows = []
-    for old, new in pairs:
-        labels = [_gpu_label(database, run) for run in (old, new)]
-        if labels[0] != labels[1]:
-            note(f"note: the GPUs differ ({' against '.join(labels)}); metrics are matched by name")
-        found = compare_counters(
-            database,
-            old["run_id"],
-            new["run_id"],
-            block or DEFAULT_BLOCK,
-            _threshold(database, new),
-        )
-        rows += [{**row, "program": new["program"], "params": new["params"]} for row in found]
-    return rows
-
-
 def print_counter_comparison(
     database: Database,
     a: str,
@@ -54,9 +31,35 @@ def print_counter_comparison(
     output_format: str,
     program: str | None = None,
 ) -> None:
-    rows = counter_rows(database, a, b, block, program)
-    for message in gpu_metrics.print_comparison(rows, a, b, output_format):
+    """For every cell that both builds have. Notes on the data go to stderr."""
+    pairs = _cell_pairs(*(select_workloads(database, build, program) for build in (a, b)))
+    if not pairs:
+        raise InputError(f"{a} and {b} have counters for no common program and parameters")
+    print_findings(database, [run["run_id"] for pair in pairs for run in pair], advice=False)
+    rows = []
+    for old, new in pairs:
+        pair = WorkloadPair(database, old["run_id"], new["run_id"], _threshold(database, new))
+        labels = list(map(_gpu_label, pair.sides))
+        if labels[0] != labels[1]:
+            note(f"note: the GPUs differ ({' against '.join(labels)}); metrics are matched by name")
+        if not pair.blocks:
+            note("note: profmatrix has no metrics that both GPUs share, so it compares only times")
+        # A table or a single metric is asked for by itself.
+        found = [] if block and "." in block else pair.times()
+        found += pair.explanation() if block is None else pair.block(block)
+        before, after = (_sentences(database, run, block) for run in (old, new))
+        rows += [
+            row
+            | {"program": new["program"], "params": new["params"]}
+            | {"sentences": (before.get(row["baseline_name"]), after.get(row["name"]))}
+            for row in found
+        ]
+    for message in gpu_comparison.print_comparison(rows, a, b, output_format, ranked=block is None):
         note(f"note: {message}")
+
+
+def _sentences(database: Database, run: Row, block: str | None) -> dict[str, str | None]:
+    return {} if block else {each.name: each.sentence for each in diagnose(database, run["run_id"])}
 
 
 def _cell_pairs(baseline: list[Row], candidate: list[Row]) -> list[tuple[Row, Row]]:
@@ -67,8 +70,9 @@ def _cell_pairs(baseline: list[Row], candidate: list[Row]) -> list[tuple[Row, Ro
     return [(old, new) for old, new in pairs if old]
 
 
-def _gpu_label(database: Database, run: Row) -> str:
-    workload = load_workload(database, run["run_id"])
+def _gpu_label(workload: Workload) -> str:
+    if workload.family is not AMD:
+        return workload.architecture
     sizes = (f"{name} {workload.system[name] or 0:g}" for name in ("cu_per_gpu", "num_xcd"))
     return ", ".join([workload.architecture, *sizes])
 

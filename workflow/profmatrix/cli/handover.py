@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from profmatrix.analysis.counters import catalogue
+from profmatrix.analysis.counters.families import AMD
 from profmatrix.analysis.counters.workloads import load_workload
 from profmatrix.cli.common import note
 from profmatrix.errors import InputError
@@ -25,8 +26,14 @@ def analyze_with_the_tool(
     The tool writes into the folder that it reads, so it gets a copy unless the workload lies in
     `writable`.
     """
+    workload = load_workload(database, runs[0]["run_id"])
     lack = f"profmatrix does not compute block {catalogue.block_of(selector)}"
-    hint = f"Its blocks: {catalogue.listed_blocks()}."
+    hint = f"Its blocks: {catalogue.listed_blocks(workload)}."
+    if workload.family is not AMD:
+        raise InputError(f"{lack} from Nsight Compute's metrics", hint=hint)
+    if not workload.has_formulas:
+        lack += f" for {workload.architecture}, a Radeon GPU"
+        hint += f" For others: rocprof-compute analyze --path FOLDER --block {selector}"
     try:
         tool = Path(installation.ready_tool().path)
     except Unavailable as reason:

@@ -12,6 +12,7 @@ from profmatrix.store.metrics import Metric
 READERS = {
     "rocprof-compute": "rocprof_compute:RocprofCompute",
     "rocprofv3": "rocprofv3:Rocprofv3",
+    "ncu": "ncu:Ncu",
     "rocprof": "rocprof_legacy:RocprofLegacy",
     "nsys": "nsys:Nsys",
     "speedscope": "speedscope:Speedscope",

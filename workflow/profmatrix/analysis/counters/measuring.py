@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from profmatrix.amd_gpus import FACTS, gpu
-from profmatrix.analysis.counters.catalogue import Definition, select_metrics
+from profmatrix.amd_gpus import FACTS
+from profmatrix.analysis.counters.catalogue import Definition, block_metrics
+from profmatrix.analysis.counters.families import features_of
 from profmatrix.analysis.counters.formulas import (
     DISPATCH_COLUMNS,
     Formula,
@@ -16,7 +17,7 @@ from profmatrix.analysis.counters.formulas import (
     divisor_for,
     spellings,
 )
-from profmatrix.analysis.counters.workloads import Workload, dispatches_sql, load_workload
+from profmatrix.analysis.counters.workloads import Workload, dispatches_sql
 from profmatrix.analysis.queries import query
 from profmatrix.store.database import Database, Row
 from profmatrix.store.schema import quoted_name, quoted_text
@@ -36,16 +37,16 @@ class Scope:
     by_kernel: bool = False
 
 
-def speed_of_light(database: Database, run_id: str) -> list[Row]:
-    workload = load_workload(database, run_id)
-    return measure(database, workload, select_metrics(workload.architecture, "2"), Scope())
+def speed_of_light(database: Database, workload: Workload) -> list[Row]:
+    """Kernel by kernel: a mean over a program's kernels describes none of them."""
+    return measure(database, workload, block_metrics(workload, "2"), Scope(by_kernel=True))
 
 
 def measure(
     database: Database, workload: Workload, metrics: Sequence[Definition], scope: Scope
 ) -> list[Row]:
     """A row per metric, and per kernel with `by_kernel`. `missing` names what a NULL lacks."""
-    return _Measurement(database, workload, scope).rows(metrics)
+    return _Measurement(database, workload, scope).rows(metrics) if metrics else []
 
 
 class _Measurement:
@@ -58,7 +59,7 @@ class _Measurement:
 
     def rows(self, metrics: Sequence[Definition]) -> list[Row]:
         self._database.execute(query(__file__, "functions"))
-        per = divisor_for(self._scope.per)
+        per = divisor_for(self._scope.per, self._workload.architecture)
         dividends = [self._compiled(metric.count or metric.of) for metric in metrics]
         divisors = [self._compiled(per if metric.count else metric.per) for metric in metrics]
         counters = self._stored_names(set().union(*(f.counters for f in dividends + divisors)))
@@ -75,13 +76,14 @@ class _Measurement:
             for position, metric in enumerate(metrics):
                 lacking = (dividends[position].inputs | divisors[position].inputs) - present
                 found = figures.get((kernel, position), {})
-                if metric.blank_without not in (None, *gpu(self._workload.architecture).features):
+                if metric.blank_without not in (None, *features_of(self._workload.architecture)):
                     found, lacking = (
                         {},
                         {f"a counter that means this on {self._workload.architecture}"},
                     )
                 row = self._row(metric, found, peaks[position])
-                missing = ", ".join(sorted(_LABELS.get(name, name) for name in lacking))
+                # With `coalesce`, a formula can do without some of its inputs.
+                missing = "" if found else ", ".join(sorted(_LABELS.get(n, n) for n in lacking))
                 rows.append({**row, "kernel": kernel, "missing": missing or None})
         return rows
 

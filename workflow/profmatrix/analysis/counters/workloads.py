@@ -1,20 +1,27 @@
-"""The runs that hold AMD counters, and their kernels."""
+"""The runs that hold GPU counters, and their kernels."""
 
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
-from profmatrix.amd_gpus import architectures
+from profmatrix.amd_gpus import architectures, gpu
+from profmatrix.analysis.counters.families import AMD, Family, family_of
 from profmatrix.analysis.queries import query
 from profmatrix.analysis.selection import select_runs
 from profmatrix.errors import InputError
 from profmatrix.store.database import Database, Row
 
-# A workload's devices carry its sysinfo.csv, and the folder that it was read from.
-_DEVICES = """SELECT run_id, architecture, attributes FROM devices
-    WHERE CASE WHEN json_valid(attributes) THEN json_exists(attributes, '$.workload_folder') END"""
+# Between two runs of one program, the latencies of its tiny kernels can differ threefold.
+LEAST_PERCENT_OF_TIME = 1.0
+# A workload's devices carry its sysinfo.csv and the folder that it was read from, or, from Nsight
+# Compute, its counters' units.
+_DEVICES = """SELECT run_id, name, architecture, attributes FROM devices
+    WHERE CASE WHEN json_valid(attributes)
+        THEN json_exists(attributes, '$.workload_folder') OR json_exists(attributes, '$.units')
+    END"""
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,27 @@ class Workload:
     run_id: str
     architecture: str
     system: dict[str, Any]
+    model: str | None = None
+
+    @property
+    def family(self) -> Family:
+        return family_of(self.architecture)
+
+    @property
+    def has_formulas(self) -> bool:
+        return self.family is not AMD or self.architecture in architectures()
+
+    def with_all_dies(self) -> Workload:
+        """Some releases describe one die of an MI300, but with the CUs of all."""
+        units, stated = self.system.get("cu_per_gpu"), self.system.get("num_xcd")
+        if self.family is not AMD or not (self.has_formulas and units and stated):
+            return self
+        factor = math.ceil(units / gpu(self.architecture).most_cus_per_die) / stated
+        if factor <= 1:
+            return self
+        per_die = ("num_xcd", "total_l2_chan", "hbm_bw")
+        mended = {name: self.system[name] * factor for name in per_die if self.system.get(name)}
+        return replace(self, system={**self.system, **mended})
 
 
 def workload_runs(database: Database) -> set[str]:
@@ -41,20 +69,19 @@ def select_workloads(
         for r in runs
         if r["status"] != "ok"
     ]
-    advice = "Collect them with `run --profiler rocprof-compute`, or import a workload folder."
+    advice = (
+        "Collect them with `run --profiler rocprof-compute` or `--profiler ncu`, or import a "
+        "workload folder or Nsight Compute's output."
+    )
     raise InputError(
-        f"build {build!r} has no rocprof-compute workload",
+        f"build {build!r} has no rocprof-compute workload and no Nsight Compute report",
         hint=failures[0] if failures else advice,
     )
 
 
 def load_workload(database: Database, run_id: str) -> Workload:
     row = database.rows(f"{_DEVICES} AND run_id = $run LIMIT 1", {"run": run_id})[0]
-    if row["architecture"] not in architectures():
-        raise InputError(
-            f"this profmatrix has no metrics for {row['architecture']}", hint="Upgrade profmatrix."
-        )
-    return Workload(run_id, row["architecture"], json.loads(row["attributes"]))
+    return Workload(run_id, row["architecture"], json.loads(row["attributes"]), row["name"])
 
 
 def dispatches_sql() -> str:

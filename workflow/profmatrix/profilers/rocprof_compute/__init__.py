@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from profmatrix.errors import InputError
-from profmatrix.profilers.common.base import Command, Launch, Outcome, Profiler, Tool
+from profmatrix.profilers.common.base import Command, Launch, Options, Outcome, Profiler, Tool
 from profmatrix.profilers.common.source import Source, sources_under
 from profmatrix.profilers.rocprof_compute import folders, installation
 from profmatrix.store.batches import Batch, RunFacts
@@ -15,11 +15,18 @@ from profmatrix.store.batches import Batch, RunFacts
 RAW_FOLDER = "workload"
 
 
+@dataclass(frozen=True)
+class RocprofComputeOptions(Options):
+    measure_roofs: bool = False  # run the tool's benchmarks of the GPU too
+
+
 class RocprofCompute(Profiler):
     title = "AMD hardware counters"
     executable = "rocprof-compute"
     install_hint = "run `profmatrix setup`"
     primary_metric = "kernel_ns"
+    reader_version = 2
+    options = RocprofComputeOptions
     experimental = True
     uses_gpu = True
     writes_to_stdout = True
@@ -55,8 +62,9 @@ class RocprofCompute(Profiler):
             folders.set_aside(self.destination)
         tool = Path(launch.tool.path)
         folder = self.destination or launch.raw / RAW_FOLDER
-        options = ["--no-roof", "--path", str(folder), "--name", self.workload_name]
-        program = installation.program_arguments(tool, launch.argv)
+        options = [] if launch.options.measure_roofs else ["--no-roof"]
+        options += installation.output_options(launch.tool, folder, self.workload_name)
+        program = installation.program_arguments(tool, launch.argv, launch.env.get("PATH"))
         return Command(
             [
                 *installation.launcher(tool),

@@ -11,6 +11,7 @@ from profmatrix.profilers.common.source import Source
 
 SYSTEM_FILE = "sysinfo.csv"
 COUNTER_FILE = "pmc_perf.csv"
+ROOF_FILE = "roofline.csv"
 # Releases that join the passes only in `analyze` leave these instead.
 _UNJOINED_PASSES = "results_*.csv"
 # Passes of their own, each with a column SQ_ACCUM_PREV_HIRES that sums that level over time.
@@ -90,7 +91,7 @@ def ran_no_kernel(folder: Path) -> bool:
 
 def copy_essentials(sources: Sequence[Source], folder: Path, target: Path) -> None:
     """What analysis reads, ours or the tool's; single passes and logs are most of a folder."""
-    wanted = (SYSTEM_FILE, COUNTER_FILE, *_LEVEL_FILES, "profiling_config.yaml", "roofline.csv")
+    wanted = (SYSTEM_FILE, COUNTER_FILE, *_LEVEL_FILES, "profiling_config.yaml", ROOF_FILE)
     data = folder_with_data(folder)
     counters = {source.path for source in counter_files(data)} if data else set()
     for source in sources:

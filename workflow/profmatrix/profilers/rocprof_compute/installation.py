@@ -16,6 +16,8 @@ NAME = "rocprof-compute"
 INSTALLED_VERSION = "3.4.0"
 GPU_DEVICE = Path("/dev/kfd")
 SYSTEM_FOLDER = Path("/opt")
+_LONGEST_NAME = 35
+_REMAINING = r"\s*[\w.]*args\.remaining\s*"  # self.__args in older releases
 _GPU_NAME = re.compile(r"MI\d+\w*|gfx[0-9a-f]+")
 
 
@@ -96,17 +98,31 @@ def ready_tool() -> Tool:
     return Tool(str(tool), _version_in(result.stdout if result.returncode == 0 else ""))
 
 
-def program_arguments(tool: Path, argv: Sequence[str]) -> list[str]:
+def output_options(tool: Tool, folder: Path, name: str) -> list[str]:
+    """3.5 has --output-directory, which needs no name, and 3.7 has lost --path."""
+    release = tuple(int(number) for number in re.findall(r"\d+", tool.version)[:2])
+    if release >= (3, 5):
+        return ["--output-directory", str(folder)]
+    # 3.0 refuses a longer name, and one with a point or a hyphen.
+    return ["--path", str(folder), "--name", re.sub(r"\W", "_", name)[:_LONGEST_NAME]]
+
+
+def program_arguments(tool: Path, argv: Sequence[str], search_path: str | None = None) -> list[str]:
     """`argv` in the form that reaches the program unchanged.
 
-    Some releases join the arguments with spaces and split them again as a shell would.
+    Until they took to shlex.join, releases joined the arguments with spaces and split them again
+    as a shell would. 3.0 also wants the program by its path.
     """
     source = _own_file(tool, "rocprof_compute_profile/profiler_base.py")
-    if not source or b'" ".join(self.__args.remaining)' not in source.read_bytes():
-        return list(argv)
-    quoted = [shlex.quote(argument) for argument in argv]
-    # The first word is looked up before it is split, so it cannot be quoted.
-    return quoted if quoted[0] == argv[0] else ["env", *quoted]
+    text = source.read_text(errors="replace") if source else ""
+    words = list(argv)
+    if re.search(rf"""(" "|' ')\.join\({_REMAINING}\)""", text):
+        words = [shlex.quote(argument) for argument in argv]
+        if words[0] != argv[0]:  # it is looked up before it is split, so it cannot be quoted
+            words.insert(0, "env")
+    if "/" not in words[0] and re.search(rf"isfile\({_REMAINING}", text):
+        words[0] = shutil.which(words[0], path=search_path) or words[0]
+    return words
 
 
 def gpu_access_problem() -> str | None:

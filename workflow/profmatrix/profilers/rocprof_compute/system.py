@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from profmatrix.amd_gpus import FACTS, architectures, gpu
+from profmatrix.amd_gpus import FACTS, architectures, gpu, is_radeon
 from profmatrix.errors import InputError
 from profmatrix.profilers.common import cells
-from profmatrix.profilers.common.delimited import Header, find_header, key
+from profmatrix.profilers.common.delimited import Header, find_header, key, read_rows
 from profmatrix.profilers.common.source import Source
 
 System = dict[str, Any]
@@ -52,13 +52,14 @@ def read_system(source: Source) -> System:
     system.pop("", None)
 
     architecture = system["gpu_arch"] = system["gpu_arch"].lower()
-    if architecture not in architectures():
+    if architecture not in architectures() and not is_radeon(architecture):
         raise InputError(
             f"unknown architecture {architecture!r}",
             source.path,
             line,
             hint=f"profmatrix knows {', '.join(architectures())}.",
         )
+    defaults = {} if is_radeon(architecture) else gpu(architecture).defaults
     for name in (*FACTS, "max_mclk", "num_hbm_channels"):
         text = system.get(name, "")
         try:
@@ -67,12 +68,30 @@ def read_system(source: Source) -> System:
                 raise ValueError("is out of range")
         except ValueError as error:
             raise InputError(f"{name} {text[:40]!r} {error}", source.path, line) from None
-        system[name] = number or gpu(architecture).defaults.get(name)
+        system[name] = number or defaults.get(name)
     if system["max_mclk"] and system["num_hbm_channels"]:
         system["hbm_bw"] = (
             system["max_mclk"] / 1000 * _HBM_CHANNEL_BYTES * system["num_hbm_channels"]
         )
     return system
+
+
+def read_ceilings(source: Source) -> dict[str, float]:
+    """roofline.csv's measured roofs of the first GPU, by `key`. It writes 0 for "unsupported"."""
+    header = find_header(source, lambda keys: "hbmbw" in keys)
+    if header is None or (first := next(read_rows(header), None)) is None:
+        raise InputError("no row with a column HBMBw", source.path)
+    line, row = first
+    ceilings = {}
+    for name, text in row.items():
+        if name.endswith(("bw", "flops")):
+            try:
+                value = cells.decimal(text, header.separator)
+            except ValueError as error:
+                raise InputError(f"{name} {text[:40]!r} {error}", source.path, line) from None
+            if value and 0 < value < 1e12:
+                ceilings[name] = value
+    return ceilings
 
 
 def updated_system_file(source: Source) -> str | None:
@@ -91,6 +110,12 @@ def updated_system_file(source: Source) -> str | None:
 
 
 def system_warnings(system: System) -> Iterator[str]:
+    if is_radeon(system["gpu_arch"]):
+        yield (
+            f"{system['gpu_arch']} is a Radeon GPU: its kernel times and raw counters are stored, "
+            "but its blocks are left to `rocprof-compute analyze`"
+        )
+        return
     units, dies = system["cu_per_gpu"], system["num_xcd"]
     if units and dies and units / dies > gpu(system["gpu_arch"]).most_cus_per_die:
         yield (

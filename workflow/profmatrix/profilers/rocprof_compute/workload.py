@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from profmatrix.amd_gpus import gpu
+from profmatrix.amd_gpus import gpu, is_radeon
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.demangle import demangle
 from profmatrix.profilers.common.source import Source
@@ -23,7 +23,12 @@ from profmatrix.profilers.rocprof_compute.dispatches import (
     read_long,
     read_wide,
 )
-from profmatrix.profilers.rocprof_compute.system import System, read_system, system_warnings
+from profmatrix.profilers.rocprof_compute.system import (
+    System,
+    read_ceilings,
+    read_system,
+    system_warnings,
+)
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 _NO_KERNEL = "Check that the program launches a kernel, and any kernel or dispatch filter."
@@ -43,6 +48,13 @@ def read_workload(folder: Path) -> Iterator[Batch | RunFacts]:
             yield from _level_pass(name, CounterFile(source), dispatches)
 
     yield from batches_of("spans", (d.span(span_id) for span_id, d in enumerate(dispatches)))
+    if roofs := folders.find_file(folder, folders.ROOF_FILE):
+        try:
+            system["ceilings"] = read_ceilings(roofs)
+        except InputError as error:  # the counters are whole without it
+            place = f", line {error.place}" if error.place else ""
+            message = f"{roofs.name}{place}: {error.cause}; the data sheet's roofs are used instead"
+            yield finding("warning", message)
     yield from _devices(folder, system, dispatches)
     yield from (finding("warning", message) for message in system_warnings(system))
     yield from _findings(files, dispatches)
@@ -117,8 +129,9 @@ def _matching_spans(kernels: list[str], dispatches: list[Dispatch]) -> np.ndarra
 
 def _devices(folder: Path, system: System, dispatches: list[Dispatch]) -> Iterator[Batch]:
     units = system["cu_per_gpu"]
+    series = "Radeon" if is_radeon(system["gpu_arch"]) else gpu(system["gpu_arch"]).series
     row = {
-        "name": system.get("gpu_model") or gpu(system["gpu_arch"]).series,
+        "name": system.get("gpu_model") or series,
         "type": "GPU",
         "architecture": system["gpu_arch"],
         "compute_units": round(units) if units else None,

@@ -93,41 +93,6 @@ function partsSection(cell, pair, scope, rows) {
   ], FIRST_PARTS));
 }
 
-// As the terminal words it: a metric for which neither less nor more is better only moves.
-function counterVerdict(row) {
-  if (row.direction && !row.better) return row.direction === "more" ? "higher" : "lower";
-  return row.verdict === "inconclusive" && (row.baseline == null || row.candidate == null) ? "no value" : row.verdict;
-}
-
-function counterDiffs(cell) {
-  const blocks = groups(where("counter_diffs", "cell", cell.cell), (row) => row.block);
-  const changes = (rows) => rows.filter((row) => row.direction);
-  const labelled = (text, rows) => `${text} (${changes(rows).length} changed)`;
-  const [, , ratioColumn, intervalColumn] = diffColumns(cell);
-  const table = (rows) => dataTable("counters", rows.map((row) => ({ ...row, verdict: counterVerdict(row) })), [
-    textColumn("Metric", "metric", (row) => (row.lead ? html("b", {}, row.metric) : row.metric)),
-    textColumn("Unit", "unit"), { ...numberColumn(cell.baseline_build, "baseline", number), id: "baseline" },
-    { ...numberColumn(cell.candidate_build, "candidate", number), id: "candidate" },
-    ratioColumn, intervalColumn, stateColumn("Verdict", "verdict"), textColumn("Better", "better"),
-    proseColumn("Not collected", "missing"),
-  ]);
-  const ofBlock = (block) => {
-    const leads = ([, own]) => changes(own).some((row) => row.lead);
-    const kernels = [...groups(blocks.get(block), (row) => row.name)].sort((a, b) => leads(b) - leads(a));
-    const names = shortNames(kernels.map(([name]) => name), 60);
-    const options = kernels.map(([name, own], index) => [String(index), labelled(names.get(name), own)]);
-    const total = blocks.get(block)[0].kernels;
-    return [
-      chooser(`counters.${block}.kernel`, "Kernel", options, (index) => table(kernels[index][1])),
-      kernels.length === 1 && quiet("Kernel ", html("code", {}, longName(kernels[0][0]))),
-      (total > kernels.length || blocks.size === 1) && quiet(`Block ${block}, for the ${counted(kernels.length, "kernel")} with `
-        + `the most time of ${count(total)}. \`profmatrix compare --block\` has every block and kernel.`),
-    ];
-  };
-  const options = [...blocks].map(([block, rows]) => [block, labelled(`${block} ${rows[0].title}`, rows)]);
-  return options.length > 0 && chooser("counters.block", "Block", options, ofBlock);
-}
-
 // The profile that changed most comes first.
 function differentialFlames(pairs, builds) {
   const sampled = pairs.filter((pair) => runOf(pair.baseline).has_stacks && runOf(pair.candidate).has_stacks);
@@ -168,11 +133,12 @@ function cellView(wanted) {
       textColumn("Metric", "metric", (row) => (row.gates ? html("b", {}, word(row.metric)) : word(row.metric))),
       textColumn("Profiler", "profiler"), ...diffColumns(cell), proseColumn("Note", "note"),
     ])),
+    section("Kernel time, per launch", kernelTimes(cell)),
+    section("What limits each kernel", pairs.map((pair) => kernelLimits(sidesOf(pair), cell))),
+    section("Hardware counters", counterDiffs(cell)),
     [...parts.values()].map((own) => partsSection(cell, pairs.find((pair) => pair.profiler === own[0].profiler), own[0].scope, own)),
     section("Differential flame graph", differentialFlames(pairs, builds)),
     section("Heap over time", pairs.map((pair) => heapChart(sidesOf(pair)))),
-    section("Hardware counters", counterDiffs(cell)),
-    section("Speed of light", pairs.map((pair) => speedOfLight(sidesOf(pair)))),
     section("Findings", findingsList(pairs.flatMap(sidesOf))),
     section("Scaling", cellScaling(cell, main)),
     section("History", past.length > 0 && historyChart(past, cellLabel(cell))),

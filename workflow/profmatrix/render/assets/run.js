@@ -54,26 +54,6 @@ function deviceTables({ run_id: id, profiler }) {
   ];
 }
 
-// `sides` are [label, run id], as for the charts.
-function speedOfLight(sides) {
-  const measured = sides.flatMap(([label, id], index) => ofRun("speed_of_light", id)
-    .filter((row) => row.percent_of_peak != null)
-    .map((row) => ({ ...row, label, side: index < sides.length - 1 ? "before" : "after" })));
-  const metrics = [...groups(measured, (row) => row.metric).values()];
-  const unused = metrics.filter((rows) => rows.every((row) => row.percent_of_peak === 0));
-  const bars = metrics.filter((rows) => !unused.includes(rows)).map((rows) => [
-    html("dt", {}, rows[0].metric),
-    html("dd", {}, rows.map((row) => html("div", { class: row.side }, meter(row.percent_of_peak),
-      html("span", {}, sides.length > 1 && `${row.label}: `, html("b", {}, percent(row.percent_of_peak)),
-        row.unit !== "%" && ` of ${inUnit(row.peak, row.unit)}`)))),
-  ]);
-  return [
-    bars.length > 0 && quiet("Each metric as a share of the GPU's peak: the mean over all dispatches."),
-    bars.length > 0 && html("dl", { class: "panel peaks" }, bars),
-    unused.length > 0 && quiet(`At zero: ${unused.map(([row]) => row.metric).join("; ")}.`),
-  ];
-}
-
 // A finding that several runs have is shown once.
 function findingsList(sides) {
   const found = sides.flatMap(([label, id]) => ofRun("findings", id).map((row) => ({ ...row, label })));
@@ -140,7 +120,7 @@ async function runSections(run) {
     hasTimeline(id)
       ? section(link("timeline", { run: id }, "Timeline"), timelineViewer([await loadTimeline(id)], [run.build], { usesAddress: false }))
       : ofRun("span_summaries", id).length > 0 && quiet("This report has no room for this run's timeline; `profmatrix timeline` draws it."),
-    section("Speed of light", speedOfLight(sides)),
+    section("What limits each kernel", kernelLimits(sides)),
     stepSections(run),
     section("Devices", deviceTables(run)),
     spanSections(run),

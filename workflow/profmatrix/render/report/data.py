@@ -131,7 +131,7 @@ def _flames(database: Database, pairs: list[Row], runs: list[Row]) -> list[Row]:
 
 def _counter_tables(database: Database, pairs: list[Row], run_ids: list[str]) -> Tables:
     if not runs_with(database, "counters"):
-        return {"speed_of_light": [], "counter_diffs": []}
+        return {name: [] for name in ("kernel_limits", "kernel_times", "counter_diffs")}
     from profmatrix.render.report.counters import counter_tables
 
     return counter_tables(database, pairs, run_ids)
