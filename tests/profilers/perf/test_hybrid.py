@@ -81,7 +81,17 @@ def test_another_placement_is_no_regression(cli):
     rows = {row["name"]: row for row in cli.json("compare", "before", "after")}
 
     assert rows["instructions"]["ratio"] == 1
-    assert {row["verdict"] for name, row in rows.items() if "/" in name} <= {
-        "inconclusive",
-        "unchanged",
-    }
+    assert not {"regressed", "improved"} & {row["verdict"] for row in rows.values()}
+    assert "98% of the time moved to another kind of core" in rows["task-clock"]["note"]
+
+
+@pytest.mark.parametrize(("kind", "verdict"), [("core", "regressed"), ("atom", "inconclusive")])
+def test_a_function_is_slower_only_on_the_same_kind_of_core(cli, kind, verdict):
+    for name, core, count in (("before", "core", 1000), ("after", kind, 2500)):
+        line = f"app 7 1.000000: 100 cpu_{core}/cycles/P:\n\t 1f solve (/app)\n\n"
+        (cli.folder / name).write_text(line * count)
+        cli.load(name, cli.folder / name)
+
+    rows = {row["name"]: row["verdict"] for row in cli.json("compare", "before", "after")}
+
+    assert rows["cycles"] == rows["solve"] == verdict

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 from profmatrix.store.files import from_fields
 
-# What explaining a change may use a figure as. `work` counts instructions, and `reported` is
-# printed by the program.
-Role = Literal["wall", "user", "system", "work", "calls", "errors", "reported"]
+# What explaining a change may use a figure as. `work` counts instructions, `reported` is
+# printed by the program, and `placement` is its share of time on one kind of core.
+Role = Literal["wall", "user", "system", "work", "calls", "errors", "reported", "placement"]
 
 
 @dataclass(frozen=True)

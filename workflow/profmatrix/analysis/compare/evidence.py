@@ -100,7 +100,20 @@ class Pair:
             rounds if self.is_interleaved else None,
             is_identity,
             self.gate,
+            self._core_shift(),
         )
+
+    def _core_shift(self) -> float:
+        before, after = (
+            {
+                name: median(series.values)
+                for name, series in side.figures.items()
+                if series.values and self.metrics.find(name, series.unit).role == "placement"
+            }
+            for side in (self.baseline, self.candidate)
+        )
+        shifts = (abs(after.get(name, 0) - before.get(name, 0)) for name in before | after)
+        return max(shifts) if before and after else 0
 
     def typical_sum(self, *roles: Role) -> tuple[float, float] | None:
         """On each side, the median over the rounds of the sum of the figures with these roles."""

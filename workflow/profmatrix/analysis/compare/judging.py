@@ -26,6 +26,7 @@ from profmatrix.store.database import Row
 from profmatrix.store.gates import Thresholds, threshold_of
 from profmatrix.store.metrics import Metric
 
+_MOST_CORE_SLOWDOWN = 3  # that is put down to a hybrid CPU's other kind of core
 _FEWEST_REPEATS = 3  # below this, a side measured apart counts as a single value
 
 
@@ -63,6 +64,7 @@ class Terms:
     interleaved_rounds: int | None = None
     is_identity: bool = False
     gate: Thresholds = field(default_factory=dict)
+    core_shift: float = 0  # the share of time that moved to another kind of core
 
     def threshold_of(self, metric: Metric) -> float:
         return threshold_of(metric, self.gate, self.threshold)
@@ -101,6 +103,8 @@ def judge(figure: Figure, terms: Terms) -> Comparison:
             estimate = _with_tail(found, estimate, shared, metric, limit, alpha)
     else:
         factor, slack = noise.repeated if rounds >= _FEWEST_REPEATS else noise.single
+        if metric.role != "work":
+            factor *= 1 + terms.core_shift * (_MOST_CORE_SLOWDOWN - 1)
         slack += _chance([before, after], terms.alpha / among)
         estimate = apart_estimate(before.values, after.values, terms.alpha / among, factor, slack)
 

@@ -11,6 +11,7 @@ from profmatrix.store.metrics import Metric
 from profmatrix.store.runs import BUSY_SHARE
 
 _TOO_SHORT_NS = 5e6
+_NOTABLE_SHIFT = 0.05
 _OUTLIER_SHARE = 0.05
 _CPU_BOUND_SHARE = 0.8  # of wall time
 
@@ -55,6 +56,12 @@ def qualify_runs(found: Comparison, pair: Pair) -> None:
         if first and second and first != second:
             text = f"the sides ran on different {part} models ({first}, {second})"
             found.add_note("warning", text)
+    if (shift := pair.terms.core_shift) >= _NOTABLE_SHIFT:
+        text = (
+            f"{shift:.0%} of the time moved to another kind of core, which differs in speed: "
+            "pin the program to one kind with taskset"
+        )
+        found.add_note("warning", text)
     for text in dict.fromkeys(old.warnings + new.warnings):
         found.add_note("remark", text)
 

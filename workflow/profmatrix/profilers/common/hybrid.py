@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from profmatrix.store.batches import Batch, finding
-from profmatrix.store.metrics import Metric, Noise
+from profmatrix.store.metrics import Metric
 
 _KINDS = ("cpu_core", "cpu_atom", "cpu_lowpower", "armv8_*", "armv9_*", "apple_*_pmu")
 _EVENT = re.compile(rf"({'|'.join(_KINDS).replace('*', '[a-z0-9_]+')})/([^/]+)/:?(\w*)")
@@ -14,7 +14,7 @@ _SLIGHT_SHARE = 0.02
 
 # Where the scheduler put the program decides these, so neither way is better.
 HYBRID_METRICS = (
-    Metric("*/time_share/", "ratio", better=None, noise=Noise(floor=0.02), over_ranks="mean"),
+    Metric("*/time_share/", "ratio", better=None, over_ranks="mean", role="placement"),
     *(Metric(f"{kind}/*_per_cycle/", better=None, over_ranks="mean") for kind in _KINDS),
     *(Metric(f"{kind}/*", better=None) for kind in _KINDS),
 )
