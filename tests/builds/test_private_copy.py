@@ -13,6 +13,7 @@ $(OUT)/app: main.o a.o b.o
 %.o: %.c
 \techo 'built/x $*' >> $(LOG); cc $(FLAGS) -I../inc -c $<
 a.o: both.h
+-include ../local.mk
 """
 
 
@@ -68,8 +69,9 @@ def test_the_users_tree_is_left_alone_and_one_edit_compiles_one_file(made):
         ("src/both.h", "#define B 2", "2 2"),
         ("src/Makefile", MAKEFILE.replace("-DF=0", "-DF=3"), "0 3"),
         ("src/far.h", "#define FAR 4", "0 4"),
+        ("local.mk", "FLAGS = -DF=6", "0 6"),
     ],
-    ids=["missing-dependency", "flags", "shadowing-header"],
+    ids=["missing-dependency", "flags", "shadowing-header", "new-neighbour"],
 )
 def test_what_make_would_miss_is_built_from_clean(made, name, text, expected):
     made.printed()

@@ -11,7 +11,7 @@ from typing import Any
 from profmatrix.builds.incremental import Effort, Kept, can_resume
 from profmatrix.builds.moving import file_that_names
 from profmatrix.builds.private_copy import Manifest, PrivateCopy
-from profmatrix.builds.reading import add_outside_reads, add_repository_reads, source_reads
+from profmatrix.builds.reading import add_outside_reads, add_neighbours_reads, source_reads
 from profmatrix.config import git
 from profmatrix.config.model import Campaign
 from profmatrix.config.placeholders import filled, filled_for_shell, names_in
@@ -236,7 +236,7 @@ class Builder:
             executions.append(watched := self._run(copy.path, watch))
         collector.look_again(Present(self._digests))
         add_outside_reads(collector, watched, str(self._results.builds))
-        add_repository_reads(collector, watched, copy)
+        add_neighbours_reads(collector, watched, copy)
         if watched.blind:
             collector.add_tree(self._place.config)
         return watched, collector.reads | source_reads(watched, copy, manifest, self._place)

@@ -29,12 +29,19 @@ def add_outside_reads(collector: Collector, watched: Watched, own_folder: str) -
             collector.add(FILE, collector.place.actual(found))
 
 
-def add_repository_reads(collector: Collector, watched: Watched, copy: PrivateCopy) -> None:
-    """The lent repository's HEAD is a copy; the rest of it is read through links."""
-    for real in {touch.real for touch in watched.touches.values()}:
-        if real.endswith("/.git/HEAD"):
-            original = os.path.normpath(copy.origin / os.path.relpath(real, copy.path))
+def add_neighbours_reads(collector: Collector, watched: Watched, copy: PrivateCopy) -> None:
+    """What it asked of the stand-ins for the folders around the sources, and for the repository."""
+    tree, top = str(copy.home / "tree"), str(copy.path)
+    for spelt, touch in watched.touches.items():
+        real = touch.real or os.path.normpath(spelt)
+        is_around = is_under(real, tree) and not is_under(real, top)
+        if not (is_around or real == f"{top}/.git/HEAD") or WRITTEN in touch.kinds:
+            continue
+        original = os.path.normpath(copy.origin / os.path.relpath(real, top))
+        if not touch.identity or real.endswith("/.git/HEAD"):
             collector.add(FILE, original)
+        elif LISTED in touch.kinds:
+            collector.add(LISTING, original)
 
 
 def source_reads(watched: Watched, copy: PrivateCopy, manifest: Manifest, place: Place) -> Reads:
