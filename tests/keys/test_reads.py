@@ -176,6 +176,17 @@ def test_builds_are_one_only_where_they_read_the_same_bytes(project, found):
         assert len(project.cli.sql("FROM campaigns")) == 1
 
 
+def test_builds_are_not_one_where_each_rewrites_a_file_of_its_own(project):
+    project.write("out/v1/state", "small")
+    project.write("out/v2/state", "large")
+    project.add_program("p", "sh -c 'cat {build}/state; echo >>{build}/state'")
+
+    for _ in range(2):
+        project.measure()
+        assert len(project.cli.sql("SELECT DISTINCT run_id FROM cells")) == 2
+        assert len(project.cli.sql("FROM runs")) == 2
+
+
 def test_an_input_that_changes_during_the_rounds_fails_the_run(lone):
     lone.write("data.txt", "old")
     lone.add_program("held", "sh -c 'cat data.txt; exec {build}/app held'")

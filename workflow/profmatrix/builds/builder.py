@@ -11,7 +11,7 @@ from typing import Any
 from profmatrix.builds.incremental import Effort, Kept, can_resume
 from profmatrix.builds.moving import file_that_names
 from profmatrix.builds.private_copy import Manifest, PrivateCopy
-from profmatrix.builds.reading import add_outside_reads, add_neighbours_reads, source_reads
+from profmatrix.builds.reading import add_neighbours_reads, add_outside_reads, source_reads
 from profmatrix.config import git
 from profmatrix.config.model import Campaign
 from profmatrix.config.placeholders import filled, filled_for_shell, names_in

@@ -11,7 +11,7 @@ from collections.abc import ItemsView, Iterable, Iterator, Sequence
 
 from profmatrix.errors import InputError
 from profmatrix.keys.files import everything_under, is_under
-from profmatrix.keys.reads import Place, Reads
+from profmatrix.keys.reads import PLACE, Place, Reads
 from profmatrix.keys.states import (
     COMMAND,
     FILE,
@@ -93,9 +93,17 @@ class Collector:
         may_write = {t.real for t in touches.values() if WRITTEN in t.kinds}
         self.may_write |= may_write
         first = {t.real: t.identity for t in reversed(touches.values()) if t.real in may_write}
+        read = {touch.real for touch in touches.values() if touch.readers and touch.identity}
         for path, before in first.items():
             now = identity_of(path)
             if path and (not before or (before != now and not now.startswith(_FOLDER))):
+                if (
+                    before
+                    and path in read
+                    and is_under(path, self.place.build)
+                    and self._counts(path)
+                ):
+                    self.add(PLACE, "")  # another build's file may hold anything
                 self.ignore(path)
                 if not now:  # a scratch file, with another name each time
                     self._names_left_out[os.path.dirname(path)].discard(os.path.basename(path))

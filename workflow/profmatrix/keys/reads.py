@@ -30,6 +30,7 @@ from profmatrix.keys.states import (
 from profmatrix.store.files import read_json, write_json
 
 BUILD, CONFIG = "{build}", "{config}"
+PLACE = "place"  # a kind of read that holds for one build's folder alone
 Reads = dict[tuple[str, str], str | None]  # the state, by kind and name
 Stored = dict[str, Any]  # `sets` of reads by their ids, and where `build` and `config` were
 
@@ -41,6 +42,7 @@ _CHANGES = {
     COMMAND: "PATH finds another {}",
     LIBRARY: "the loader finds another {}",
     MATCHES: "other files match {}",
+    PLACE: "it rewrites a file of its build, which is another one now",
     GPU: "the GPU or its driver changed",
 }
 
@@ -64,6 +66,8 @@ class Place:
         return self.config + name[len(CONFIG) :] if name.startswith(CONFIG) else name
 
     def state(self, present: Present, kind: str, name: str) -> str | None:
+        if kind == PLACE:
+            return os.path.relpath(self.build, self.config)
         found = present.state(kind, self.actual(name), self.search if kind == COMMAND else "")
         return self.portable(found) if found and kind in (TARGET, COMMAND) else found
 

@@ -7,6 +7,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,16 @@ from profmatrix.measure.execution import Executor, succeeded
 from profmatrix.measure.output import output_digest, reported_figure, trim
 from profmatrix.measure.process import Ending
 from profmatrix.measure.watching import Watched
-from profmatrix.profilers.common.base import NOTES_FILE, Outcome
+from profmatrix.profilers.common.base import NOTES_FILE, Outcome, Profiler
 from profmatrix.profilers.time import CPU_TIME, PEAK_TOTAL
 from profmatrix.store.files import write_draft_json
 from profmatrix.store.metrics import Declarations, Metric, reported_metric
 from profmatrix.store.runs import Run
+
+
+@cache
+def _declarations(profiler: Profiler) -> Declarations:
+    return Declarations(profiler.metrics)
 
 
 class Recording:
@@ -31,7 +37,7 @@ class Recording:
         self.watched: Watched | None = None
         self.censuses: list[Ending] = []  # of untimed executions
         self.total_bytes: Sequence[float] = ()  # its processes' peak memory together
-        self._declared = Declarations(executor.profiler.metrics)
+        self._declared = _declarations(executor.profiler)
         self._raw = executor.draft / "raw"
         self._own_figures = executor.profiler.keeps_launcher_figures
         self._measurements: list[dict[str, Any]] = []
