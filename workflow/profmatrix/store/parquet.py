@@ -79,6 +79,8 @@ class TableWriter:
                 self._wait()
                 for file in self._files.values():
                     file.write_group(file.take_waiting())
+        if self._writing is not None:  # DuckDB comes next, and cannot use what Arrow keeps
+            pa.default_memory_pool().release_unused()
 
     def write(self, batch: Batch) -> None:
         count = batch.data.num_rows
