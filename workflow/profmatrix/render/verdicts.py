@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from profmatrix.analysis.compare.comparison import Comparison, Note
 from profmatrix.render import units
@@ -34,18 +34,18 @@ def print_verdicts(
     notes = _notes(verdicts + counts, rows)
     if output_format in ("csv", "json"):
         print_table(
-            [row.row() for row in rows],
+            map(Comparison.row, rows),
             [Column(key) for key in _DATA_COLUMNS.split()],
             output_format,
         )
     else:
-        tables: list[tuple[str | None, list[Row]]] = [(None, list(map(vars, verdicts)))]
+        tables: list[tuple[str | None, list[Row]]] = [(None, _dicts(verdicts))]
         are_counts = all(row.scope != "program" for row in counts)
         title = "Counts and profile totals" if are_counts else "Other figures"
-        tables.append((f"{title}, which do not gate:", list(map(vars, counts))))
+        tables.append((f"{title}, which do not gate:", _dicts(counts)))
         if (details and output_format == "table") or not (verdicts or counts):
             tables.append(("Largest changes:", _largest_parts(rows)))
-        whole = list(map(vars, rows))
+        whole = _dicts({(row.baseline_build, *_cell(row)): row for row in rows}.values())
         blocks = [
             verdict_table(title, shown, whole, output_format) for title, shown in tables if shown
         ]
@@ -55,6 +55,10 @@ def print_verdicts(
         blocks += [explanation(row, output_format) for row in detailed]
         print_text("\n".join(filter(None, blocks)))
     print_notes(notes, output_format)
+
+
+def _dicts(rows: Iterable[Comparison]) -> list[Row]:
+    return [row.as_dict() for row in rows]
 
 
 def print_notes(notes: Sequence[str], output_format: str) -> None:
@@ -110,7 +114,7 @@ def _largest_parts(rows: Sequence[Comparison]) -> list[Row]:
     shown = [figures for by_name in parts.values() for figures in _moved(by_name)[:_MOST_PARTS]]
     cells = list(dict.fromkeys(_cell(first) for first, *_ in shown))[:_MOST_DETAILED_CELLS]
     return [
-        vars(first) | {row.metric or "": _both_sides(row) for row in others}
+        first.as_dict() | {row.metric or "": _both_sides(row) for row in others}
         for first, *others in shown
         if _cell(first) in cells
     ]
@@ -133,7 +137,7 @@ def _tally(rows: Sequence[Comparison], shown: Sequence[Comparison]) -> str:
     gating = [row for row in rows if row.gates or row.is_headline]
     if not gating:
         return ""
-    tally = Counter(outcome(vars(row)) for row in gating)
+    tally = Counter(outcome(row.as_dict()) for row in gating)
     text = ", ".join(f"{count:,} {outcome}" for outcome, count in tally.most_common())
     hidden = len(set(map(id, gating)) - set(map(id, shown)))
     return text + (f" ({hidden:,} of them not listed).\n" if hidden else ".\n")

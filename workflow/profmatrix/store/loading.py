@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from profmatrix.errors import InputError
@@ -43,11 +44,12 @@ def create_tables(database: Database) -> None:
 
 
 def insert_rows(
-    database: Database, table: str, columns: Columns, rows: Sequence[Mapping[str, Any]]
+    database: Database, table: str, columns: Columns, rows: Iterable[Mapping[str, Any]]
 ) -> None:
     """Insert dicts; a missing key is NULL. One JSON text binds far faster than many values."""
-    for start in range(0, len(rows), _ROWS_PER_INSERT):
-        text = json.dumps(rows[start : start + _ROWS_PER_INSERT], ensure_ascii=False)
+    remaining = iter(rows)
+    while chunk := list(itertools.islice(remaining, _ROWS_PER_INSERT)):
+        text = json.dumps(chunk, ensure_ascii=False)
         database.connection.execute(
             f"INSERT INTO {table} BY NAME "
             "SELECT row.* FROM (SELECT unnest(from_json($rows, $shape)) AS row)",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from profmatrix.store.database import Row
@@ -32,7 +33,7 @@ class Note(NamedTuple):
         return f"warning: {self.text}" if self.kind == "warning" else self.text
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)  # a trace can make hundreds of thousands
 class Comparison:
     record_id: str | None = None
     baseline_build: str = ""
@@ -85,11 +86,14 @@ class Comparison:
     def add_note(self, kind: NoteKind, text: str) -> None:
         self.notes.append(Note(kind, text.replace("; ", ", ")))
 
+    def as_dict(self) -> Row:
+        return dict(zip(_FIELDS, _values_of(self), strict=True))
+
     def row(self) -> Row:
         if not self.notes:
-            return {**vars(self), "note": None, "notes": None}
+            return {**self.as_dict(), "note": None, "notes": None}
         typed = [note._asdict() for note in self.notes]
-        return {**vars(self), "note": "; ".join(map(str, self.notes)), "notes": typed}
+        return {**self.as_dict(), "note": "; ".join(map(str, self.notes)), "notes": typed}
 
     @classmethod
     def from_values(cls, values: tuple[Any, ...]) -> Comparison:
@@ -108,4 +112,6 @@ def _columns(name: str, annotation: str) -> Columns:
     return {name: kinds[annotation.removesuffix(" | None")]}
 
 
+_FIELDS = [each.name for each in fields(Comparison)]
+_values_of = attrgetter(*_FIELDS)
 COLUMNS = {k: v for f in fields(Comparison) for k, v in _columns(f.name, str(f.type)).items()}

@@ -29,7 +29,7 @@ def store_comparisons(database: Database, record_ids: list[str]) -> None:
         {"ids": json.dumps(record_ids)},
     )
     if entries:
-        rows = [each.row() for each in _compare(database, entries)]
+        rows = map(Comparison.row, _compare(database, entries))
         insert_rows(database, "comparisons", COLUMNS, rows)
 
 
