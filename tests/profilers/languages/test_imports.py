@@ -334,6 +334,21 @@ def test_files_past_the_limits_are_refused(read, monkeypatch, name):
         read(SAMPLES[name])
 
 
+def test_a_small_file_cannot_stand_for_endless_text(read):
+    part = {"type": "sampled", "unit": "none", "samples": [[0] * 30_000], "weights": [1]}
+    document = {"profiles": [part], "shared": {"frames": [{"name": "x" * 100_000}]}}
+
+    with pytest.raises(InputError, match="its names, written out"):
+        read(json.dumps(document))
+
+
+def test_stacks_are_whole_however_they_are_batched(read, monkeypatch):
+    whole = read(FOLDED)
+    monkeypatch.setattr(stacks, "_TEXT_PER_BATCH", 20)
+
+    assert read(FOLDED) == whole
+
+
 @pytest.mark.parametrize("name", SAMPLES)
 @given(data=st.data())
 def test_damage_gives_sound_rows_or_a_message(read, name, data):

@@ -10,7 +10,7 @@ from profmatrix.errors import InputError
 from profmatrix.profilers.common.source import Source
 
 Document = TypeVar("Document")
-Amount = Annotated[float, Field(gt=-1e19, lt=1e19)]
+Amount = Annotated[float, Field(allow_inf_nan=False, gt=-1e19, lt=1e19)]
 Position = Annotated[int, Field(ge=-1, lt=2**32)]
 
 MOST_BYTES = 256 << 20

@@ -21,7 +21,7 @@ _COMPILED = re.compile(
 )
 _INSTALLED = re.compile(
     r".*(?:^|/)(?:(?:site|dist)-packages|node_modules|lib(?:64)?/(?:python|pypy)[\d.]+t?"
-    r"|lib/ruby/[\d.]+|gems/[^/]+-\d[^/]*/lib)/(.+)"
+    r"|lib/ruby/[\d.]+|gems/[^/]{1,99}-\d[^/]{0,40}/lib)/(.+)"
 )
 _BUNDLE_HASH = re.compile(r"[.-][0-9a-f]{8,64}(?=(\.\w+)?\.m?js$)")
 # V8 for perf: the kind of code, a mark for the compiler's tier, the name and where it starts.

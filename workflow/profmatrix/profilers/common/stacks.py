@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.frames import Frame, Function, functions_of
@@ -24,7 +25,8 @@ _FEW_SAMPLES = 100
 # Where no weight is smaller, they are periods or times, and no numbers of samples.
 LEAST_PERIOD = 10_000
 FRACTIONS = "weight_millionths", "count", 10**6  # metric, unit and scale, as costs are whole
-_STACKS_PER_BATCH = 4096
+MOST_TEXT = 2**31 - 1  # bytes of names, which a file holds once and its stacks repeat
+_TEXT_PER_BATCH = 1 << 24
 NS_IN = {
     "nanoseconds": 1,
     "microseconds": 10**3,
@@ -50,10 +52,18 @@ class StackProfile:
         self.notes: list[Batch] = []
         self._ids: dict[Frame, int] = {}
         self._metrics: dict[str, _Weights] = {}
-        self._size = 0
+        self._size = self._text = 0
 
     def id_of(self, frame: Frame) -> int:
-        return self._ids.setdefault(frame, len(self._ids))
+        if frame not in self._ids:
+            self._ids[frame] = len(self._ids)
+            self._text += len(frame.name) + len(frame.file or "") + len(frame.module or "")
+            self._check_text(16 * self._text)  # as UTF-8, and in several tables
+        return self._ids[frame]
+
+    def _check_text(self, size: int) -> None:
+        if size > MOST_TEXT:
+            raise InputError("its names, written out, are more than a run can hold", self.path)
 
     def check_size(self, frames: int) -> None:
         """A small tree or a few bytes of gzip can stand for more stacks than memory holds."""
@@ -123,6 +133,7 @@ class StackProfile:
             if not weights.values:
                 continue
             sums = _Sums(metric, _by_function(weights, function_of), functions)
+            self._check_text(int(sums.text_ends[-1]))
             yield from sums.tables()
             yield from self._line_costs(metric, weights, named)
             if metric == primary:
@@ -176,15 +187,17 @@ class _Sums:
         self.ends = np.cumsum([0, *map(len, stacks)])
         self.frames = np.fromiter(chain.from_iterable(stacks), np.int64, self.ends[-1])
         self.owners = np.repeat(np.arange(len(stacks)), np.diff(self.ends))
+        lengths = pc.binary_length(self.names).to_numpy().astype(np.int64)
+        self.text_ends = np.cumsum(lengths[self.frames])[self.ends[1:] - 1]
         self.leaves = self.frames[self.ends[1:] - 1]
         self.own = _added(self.leaves, self.values, len(functions))
 
     def tables(self) -> Iterator[Batch]:
         yield self._costs()
         yield from self._edges()
-        for first in range(0, len(self.values), _STACKS_PER_BATCH):
-            rows = slice(first, first + _STACKS_PER_BATCH)
-            ends = self.ends[first : first + _STACKS_PER_BATCH + 1]
+        firsts = np.flatnonzero(np.diff(self.text_ends // _TEXT_PER_BATCH, prepend=-1)).tolist()
+        for first, after in pairwise([*firsts, len(self.values)]):
+            rows, ends = slice(first, after), self.ends[first : after + 1]
             names = self.names.take(self.frames[ends[0] : ends[-1]])
             yield self._batch(
                 "stacks",
@@ -220,13 +233,14 @@ class _Sums:
             return
         pairs = (self.frames[:-1] << 32 | self.frames[1:])[within]
         seen, inclusive = self._once_a_stack(pairs, self.owners[1:][within])
+        modules = self.modules.dictionary_encode()
         callers, callees = seen >> 32, seen & 0xFFFFFFFF
         yield self._batch(
             "call_edges",
             caller=self.names.take(callers),
-            caller_module=self.modules.take(callers),
+            caller_module=modules.take(callers),
             callee=self.names.take(callees),
-            callee_module=self.modules.take(callees),
+            callee_module=modules.take(callees),
             inclusive=inclusive,
         )
 

@@ -19,7 +19,7 @@ from profmatrix.store.batches import Batch, batches_of, finding
 BUILT_IN = "<built-in>"  # the module of functions that are written in C
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _METRIC = {"metric": PROFILE_TIME.name}
-_FINEST_SPLIT = 1 / 5000  # of the whole: a smaller cost goes to its main caller alone
+_FINEST_SPLIT = 1 / 20_000  # of the whole: a smaller cost goes to the main caller
 _DEEPEST = 200
 
 
@@ -153,7 +153,9 @@ def _estimated_stacks(costs: dict[Function, Cost], callers: Callers) -> Iterator
             continue
         shares = [e.own if len(path) == 1 else e.inclusive for e in edges.values()]
         parts = apportion(value, shares if any(shares) else [e.calls + 1 for e in edges.values()])
-        pending += [((up, *path), part) for up, part in zip(edges, parts, strict=True) if part]
+        kept = [part if part >= finest else 0 for part in parts]
+        kept[0] += value - sum(kept)
+        pending += [((up, *path), part) for up, part in zip(edges, kept, strict=True) if part]
 
 
 def _without_cycles(costs: dict[Function, Cost], callers: Callers) -> Callers:

@@ -15,6 +15,7 @@ from profmatrix.profilers.common.source import Source
 _REMEMBERED = 0x80
 _DEEPEST = 6
 _LONGEST_TUPLE = 8
+_LONGEST_TEXT = 4096
 _LONGEST_INTEGER = 4  # in digits of 15 bits
 _END_OF_DICT = object()
 
@@ -51,7 +52,9 @@ class _Loader:
             case "g":
                 return struct.unpack("<d", self._take(8))[0]
             case "z" | "Z" | "a" | "A" | "u" | "s" | "t":
-                text = self._take(self._size(1 if kind in "zZ" else 4)).decode(errors="replace")
+                if (length := self._size(1 if kind in "zZ" else 4)) > _LONGEST_TEXT:
+                    raise ValueError(f"a name is longer than {_LONGEST_TEXT:,} bytes")
+                text = self._take(length).decode(errors="replace")
                 if kind == "t":
                     self._interned.append(text)
                 return text
