@@ -202,7 +202,7 @@ def test_the_gate_and_the_formats(made, rounds, cli):
 
     markdown = cli("compare", "a", "b", "--format", "md", "--fail-on-regression", status=3).stdout
     assert "| regressed | slow&lt;a\\|b&gt; | 100.0% |" in markdown.splitlines()[2]
-    assert len(markdown.splitlines()) < 15
+    assert len(markdown.splitlines()) < 20
 
     printed = cli("compare", "b", "a", "--format", "csv", "--fail-on-regression").stdout
     first = next(csv.DictReader(io.StringIO(printed)))

@@ -101,7 +101,7 @@ class Owners:
         if rank == Rank.RUNTIME or (is_runtime and name != UNNAMED):
             return rank
         is_native = not module.endswith((".py", ".js", ".mjs", ".rb"))
-        if _is_runtime_name(name) or (is_native and _GO_NAME.match(name)):
+        if _is_runtime_name(name) or (is_native and "." in name and _GO_NAME.match(name)):
             return Rank.RUNTIME
         # Beside a shared C library, a `malloc` elsewhere is the user's own.
         return (
