@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("--tool", type=Path, required=True, help="rocprof-compute")
     parser.add_argument("--python", type=Path, help="the Python that has the tool's requirements")
     parser.add_argument("--workload", type=Path, default=WORKLOAD)
-    parser.add_argument("--block", default="12")
+    parser.add_argument("--block", default="12", help="a number, or roofline")
     parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     if not arguments.workload.is_dir():
@@ -54,8 +54,9 @@ def main() -> None:
         ours = [sys.executable, "-m", "profmatrix"]
         theirs = [path.absolute() for path in (arguments.python, arguments.tool) if path]
         block = arguments.block
+        their_block = "4" if block == "roofline" else block
         commands = {
-            "rocprof-compute analyze": [*theirs, "analyze", "--path", copy, "--block", block],
+            "rocprof-compute analyze": [*theirs, "analyze", "--path", copy, "--block", their_block],
             "profmatrix analyze": [*ours, "analyze", "w", block, "--results", "analyzed"],
             "profmatrix import (once)": [*ours, "import", "w", copy, "--results", "imported"],
         }
