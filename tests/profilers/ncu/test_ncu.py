@@ -100,6 +100,15 @@ def test_two_reports_compare_by_time_and_then_by_counters(cli, rows, edited):
     ]
 
 
+def test_replayed_times_are_not_compared_with_a_traces_in_silence(cli, rows, tmp_path):
+    header = "Total Time (ns),Instances,Avg (ns),Name"
+    (tmp_path / "kernels.csv").write_text(f'{header}\n1000000,1,1000000.0,"{SCALE}"\n')
+    cli.load("trace", tmp_path / "kernels.csv")
+    cli.load("replay", HERE / "raw.csv")
+    for sides in (("trace", "replay"), ("replay", "trace")):
+        assert "replay's kernel time is replayed" in rows("compare", *sides, keys="note")[0][0]
+
+
 def in_german(text):
     def swapped(number):
         return number[0].translate(str.maketrans(",.", ".,"))

@@ -49,6 +49,7 @@ class Metric:
     awaited: bool = True  # if it gates, whether rounds go on until it has a verdict
     parts: str = "function"  # the scope of its rows in `costs`
     split_as: str | None = None  # the metric in `costs` that adds up to it, if not itself
+    method: str = ""  # how it was taken, where that changes its value
     extends: str | None = None  # it is compared only where it says more than this figure
 
 

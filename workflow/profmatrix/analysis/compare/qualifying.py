@@ -7,7 +7,7 @@ from profmatrix.analysis.compare.evidence import Pair
 from profmatrix.analysis.compare.judging import Figure, conclude
 from profmatrix.stats.paired import count_outliers, rounds_to_settle
 from profmatrix.stats.verdict import INCONCLUSIVE, Estimate
-from profmatrix.store.metrics import Metric
+from profmatrix.store.metrics import Metric, stored_declarations
 from profmatrix.store.runs import BUSY_SHARE
 
 _TOO_SHORT_NS = 5e6
@@ -61,6 +61,11 @@ def qualify_runs(found: Comparison, pair: Pair) -> None:
             f"{shift:.0%} of the time moved to another kind of core, which differs in speed: "
             "pin the program to one kind with taskset"
         )
+        found.add_note("warning", text)
+    first, second = (stored_declarations(s.declared).find(found.name).method for s in (old, new))
+    if first != second:
+        build = found.baseline_build if first else found.candidate_build
+        text = f"the sides are not measured alike: {build}'s {found.title} is {first or second}"
         found.add_note("warning", text)
     for text in dict.fromkeys(old.warnings + new.warnings):
         found.add_note("remark", text)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from profmatrix.profilers.common.arguments import refuse_options
 from profmatrix.profilers.common.base import Command, Launch, Options, Outcome, Profiler, Tool
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.ncu import collecting, layouts, reports
 from profmatrix.store.batches import Batch, RunFacts
+from profmatrix.store.metrics import KERNEL_TIME
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class NcuOptions(Options):
 class Ncu(Profiler):
     title = "NVIDIA Nsight Compute"
     primary_metric = "kernel_ns"
+    metrics = (replace(KERNEL_TIME, method="replayed alone, by default at base clocks"),)
     executable = "ncu"
     install_hint = reports.INSTALL_HINT
     options = NcuOptions
