@@ -9,7 +9,7 @@ _MANGLED_PREFIXES = ("_Z", "__Z", "_R", "?")
 _KERNEL_DESCRIPTOR_SUFFIXES = (".kd", " [clone .kd]", " (.kd)")
 _LLVM_CLONE = re.compile(r" \((\.[\w.]+)\)$")
 _RUST_HASH = re.compile(r"::h[0-9a-f]{16}(?=$|[. ])")
-_CRATE_HASH = re.compile(r"(?<=\w)\[[0-9a-f]{8,16}\](?=::)")
+_CRATE_HASH = re.compile(r"\[(?<=\w\[)[0-9a-f]{8,16}\](?=::)")
 # A part of the path cannot begin with an escape, and gets an underscore before it.
 _RUST_ESCAPE = re.compile(
     r"\.\.|(?:(?<![^:])_)?\$(?:u(?P<code>[0-9a-f]{2,3}|[0-9a-c][0-9a-f]{3})|(?P<letters>[A-Z]{1,2}))\$"
