@@ -49,3 +49,14 @@ def test_a_run_shows_its_steps_operators_collectives_and_gaps(visit, report):
 def test_the_largest_part_is_counted_over_all_devices(visit, report):
     page = visit(report, java_script_enabled=False)
     expect(page.locator("tbody td")).to_contain_text(["kernel time 700 µs", "gemm", "57.1%"])
+
+
+def test_a_cell_shows_both_sides_steps_and_what_moved(visit, results):
+    for build, wait in (("a", 0), ("b", 200)):
+        results.build(build, results.trace(rank_spans(0, wait)))
+    page = visit(results.render())
+    expect(page.locator(".card")).to_contain_text("step time")
+    page.locator(".card").click()
+    expect(page.locator('[data-key="tracer.steps"] tbody td:first-child')).to_have_text(["a", "b"])
+    moved = page.locator('[data-key="tracer.step"] tr', has_text="exposed communication")
+    expect(moved).to_contain_text("regressed")

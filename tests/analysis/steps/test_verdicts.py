@@ -26,6 +26,7 @@ def test_a_starved_device_fails_the_gate_and_the_loader_is_blamed(cli, loop, com
     step = rows[STEP]
     assert (step["verdict"], step["gates"], step["rounds"]) == ("regressed", True, 4)
     assert (step["culprit"], step["culprit_share"]) == (loop.LOADER, pytest.approx(1))
+    assert (step["cause"], step["culprit_path"]) == ("waiting", [loop.LOADER])
     assert "changed by +1.400 ms: idle +1.400 ms" in step["note"]
     assert (rows[KERNELS]["ratio"], rows[KERNELS]["gates"]) == (1, False)
     assert rows["step", "idle"]["verdict"] == "regressed"
@@ -52,6 +53,16 @@ def test_a_slower_collective_is_blamed(loop, compared):
     loop.steps(reduce=100).load("a")
     loop.steps(reduce=900).load("b")
     assert compared()[STEP]["culprit"] == "ncclKernel"
+
+
+def test_a_hidden_collective_is_not_blamed_for_slower_compute(loop, compared):
+    for build, length, hidden in (("a", 1000, 10), ("b", 2000, 1900)):
+        loop.range("ProfilerStep#1", 100, 200 + length)
+        loop.launch("aten::mm", 110, "gemm", 120, 120 + length)
+        loop.launch("all_reduce", 115, "ncclKernel", 130, 130 + hidden, stream=9)
+        loop.load(build)
+    step = compared()[STEP]
+    assert (step["culprit"], step["cause"]) == ("aten::mm", "slower_work")
 
 
 def test_waiting_for_a_straggler_is_laid_to_what_delays_it(cli, loop, compared):

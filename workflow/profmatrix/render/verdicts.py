@@ -124,7 +124,10 @@ def _moved(by_name: dict[str, list[Comparison]]) -> list[list[Comparison]]:
     return [
         figures
         for figures in by_name.values()
-        if any(row.scope == "kernel" or row.verdict in _CHANGED for row in figures)
+        if any(
+            row.scope in ("step", "operator", "kernel") or row.verdict in _CHANGED
+            for row in figures
+        )
     ]
 
 

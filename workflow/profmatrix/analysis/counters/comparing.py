@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.analysis.compare.judging import Figure, Series, Terms, judge
+from profmatrix.analysis.compare.renaming import renamed
 from profmatrix.analysis.counters import catalogue
 from profmatrix.analysis.counters.catalogue import Definition
 from profmatrix.analysis.counters.measuring import Scope, measure
@@ -234,34 +233,16 @@ def _in_words(found: Comparison, better: str | None) -> str | None:
 
 
 def match_kernels(baseline: list[Row], candidate: list[Row]) -> list[KernelPair]:
-    """By name; then by name without template arguments; then the last one on each side.
-
-    Tuning a kernel often renames it, since tile sizes are template arguments.
-    """
+    """The heaviest first. A side is None where a kernel has no partner, even by another name."""
     old, new = (
         {row["name"]: row["percent"] or 0 for row in side} for side in (baseline, candidate)
     )
     weights = {name: max(old.get(name, 0), new.get(name, 0)) for name in (*old, *new)}
-    pairs: list[KernelPair] = []
-    keys: list[Callable[[str], str]] = [str, _bare_name, lambda name: ""]
-    for key in keys:
-        old_names, new_names = _unique_by(key, old), _unique_by(key, new)
-        for shared in sorted(old_names.keys() & new_names.keys()):
-            pairs.append((old_names[shared], new_names[shared]))
-            del old[old_names[shared]], new[new_names[shared]]
-    pairs += [(name, None) for name in old] + [(None, name) for name in new]
+    former = {name: name for name in old if name in new}
+    former |= {after: before for before, after in renamed(old, new)}
+    pairs: list[KernelPair] = [(former.get(name), name) for name in sorted(new)]
+    pairs += [(name, None) for name in sorted(old.keys() - former.values())]
     return sorted(pairs, key=lambda pair: -max(weights[name] for name in pair if name))
-
-
-def _bare_name(name: str) -> str:
-    return re.split(r"[<(]", name.replace("(anonymous namespace)", ""))[0].removeprefix("void ")
-
-
-def _unique_by(key: Callable[[str], str], names: dict[str, float]) -> dict[str, str]:
-    groups: dict[str, list[str]] = {}
-    for name in names:
-        groups.setdefault(key(name), []).append(name)
-    return {shared: group[0] for shared, group in groups.items() if len(group) == 1}
 
 
 def _series(side: Row | None) -> Series:

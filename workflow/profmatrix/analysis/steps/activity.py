@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from profmatrix.analysis.steps.intervals import NONE, Coverage, Numbers, looked_up
+from profmatrix.analysis.steps.intervals import NONE, Coverage, Mask, Numbers, looked_up
 from profmatrix.analysis.steps.trace import Role, Trace
 
 HOST_WAIT, STREAM_WAIT = "host", "stream"
@@ -37,7 +37,7 @@ class Activity:
         self.is_held = (~is_late & (launches != NONE))[is_gap]
         self.not_held = self._gaps(~self.is_held)
 
-    def _gaps(self, chosen: np.ndarray) -> Coverage:
+    def _gaps(self, chosen: Mask) -> Coverage:
         return Coverage(self.gap_starts[chosen], self.gap_ends[chosen])
 
     def split(self, starts: Numbers, ends: Numbers) -> dict[str, Numbers]:
@@ -61,7 +61,7 @@ class Activity:
 
 def activities(trace: Trace, first: int, last: int) -> list[Activity]:
     if not trace.has_kernels:
-        return [Activity(trace, _outside_loaders(trace, trace.work), first, last)]
+        return [Activity(trace, trace.work[~is_in_loader(trace, trace.work)], first, last)]
     devices = [trace.work[places] for places in trace.by_lane(trace.work).values()]
     used = [int(trace.lengths(rows[trace.role[rows] != Role.COPY]).sum()) for rows in devices]
     return [
@@ -71,10 +71,10 @@ def activities(trace: Trace, first: int, last: int) -> list[Activity]:
     ]
 
 
-def _outside_loaders(trace: Trace, rows: Numbers) -> Numbers:
+def is_in_loader(trace: Trace, rows: Numbers) -> Mask:
     """Operators that prepare the next batch are not the model's work."""
-    loaders, is_kept = trace.rows(Role.LOADER), np.ones(len(rows), bool)
+    loaders, found = trace.rows(Role.LOADER), np.zeros(len(rows), bool)
     for lane, places in trace.by_lane(loaders).items():
         loading = Coverage(trace.start[loaders[places]], trace.end[loaders[places]])
-        is_kept &= (trace.lane[rows] != lane) | ~loading.holds(trace.start[rows])
-    return rows[is_kept]
+        found |= (trace.lane[rows] == lane) & loading.holds(trace.start[rows])
+    return found

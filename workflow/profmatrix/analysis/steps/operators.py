@@ -8,8 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from profmatrix.analysis.steps.activity import is_in_loader
 from profmatrix.analysis.steps.flops import flops_of
-from profmatrix.analysis.steps.intervals import NONE, Nesting, Numbers, grouped, looked_up, order_by
+from profmatrix.analysis.steps.intervals import (
+    NONE,
+    Mask,
+    Nesting,
+    Numbers,
+    grouped,
+    looked_up,
+    order_by,
+)
 from profmatrix.analysis.steps.trace import Role, Trace
 from profmatrix.store.database import Row
 
@@ -20,6 +29,7 @@ class Calls(NamedTuple):
     rows: Numbers
     names: Numbers
     times: Numbers
+    is_compute: Mask  # and not only copies, collectives or a data loader's work
 
 
 def operator_calls(trace: Trace) -> Calls:
@@ -29,7 +39,7 @@ def operator_calls(trace: Trace) -> Calls:
         threads = [_nesting(trace, operators[p]) for p in trace.by_lane(operators).values()]
         rows = np.concatenate([operators[:0], *(thread.rows for thread in threads)])
         times = np.concatenate([operators[:0], *(thread.own_times() for thread in threads)])
-        return Calls(rows, trace.names(rows), times)
+        return Calls(rows, trace.names(rows), times, ~is_in_loader(trace, rows))
 
     work = trace.work
     launches = trace.launches[work]
@@ -42,20 +52,23 @@ def operator_calls(trace: Trace) -> Calls:
     names = np.where(owners == NONE, names, trace.names(owners))
     owners = np.where(owners == NONE, callers, owners)
     kept = (names != NONE) & has_operators
-    return _united(owners[kept], names[kept], trace.start[work[kept]], trace.end[work[kept]])
+    return _united(trace, work[kept], owners[kept], names[kept])
 
 
-def _united(owners: Numbers, names: Numbers, starts: Numbers, ends: Numbers) -> Calls:
-    """The time in which any of each owner's intervals lasts.
+def _united(trace: Trace, work: Numbers, owners: Numbers, names: Numbers) -> Calls:
+    """The time in which any of each owner's work lasts.
 
     With starts and ends sorted on their own, the n-th end adds what lies past the end before it.
     """
+    starts, ends = trace.start[work], trace.end[work]
     calls = owners * (names.max(initial=0) + 1) + names
     order, ends = order_by(calls, starts), ends[order_by(calls, ends)]
     starts, is_first = starts[order], np.diff(calls[order], prepend=NONE) != 0
     starts[1:] = np.maximum(starts[1:], ends[:-1] * ~is_first[1:])
-    times = np.add.reduceat(ends - starts, np.flatnonzero(is_first))
-    return Calls(owners[order[is_first]], names[order[is_first]], times)
+    firsts = np.flatnonzero(is_first)
+    times = np.add.reduceat(ends - starts, firsts)
+    is_compute = np.logical_or.reduceat(trace.role[work[order]] == Role.KERNEL, firsts)
+    return Calls(owners[order[firsts]], names[order[firsts]], times, is_compute)
 
 
 def _nesting(trace: Trace, rows: Numbers) -> Nesting:

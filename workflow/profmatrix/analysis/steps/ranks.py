@@ -50,7 +50,8 @@ class RankAnalysis:
         for scope, roles in kinds.items():
             rows = trace.rows(*roles)
             self.parts.add(scope, steps.of(rows), trace.names(rows), trace.lengths(rows))
-        self.parts.add("operator", steps.of(calls.rows), calls.names, calls.times)
+        self.parts.add("operator", places := steps.of(calls.rows), calls.names, calls.times)
+        self.parts.add("compute", places, calls.names, calls.times * calls.is_compute)
         rows = np.concatenate([device.collectives for device in devices])
         hidden = [
             d.compute.within(trace.start[d.collectives], trace.end[d.collectives]) for d in devices

@@ -128,6 +128,7 @@ function cellView(wanted) {
   const past = where("history", "program", cell.program).filter((point) => point.params === cell.params);
   const sections = [
     section("Source", sourceSection(cell, [main, ...figures].find((row) => row.culprit_lines || row.culprit_diff))),
+    section("Steps", pairs.map((pair) => stepsTable(`${pair.profiler}.steps`, sidesOf(pair)))),
     section("Rounds", roundsChart(pairs.map(sidesOf), main.metric)),
     section("Metrics", dataTable("metrics", figures, [
       textColumn("Metric", "metric", (row) => (row.gates ? html("b", {}, word(row.metric)) : word(row.metric))),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
+from profmatrix.analysis.compare.causes import MORE_WORK, SLOWER_WORK, WAITING
 from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.analysis.compare.judging import Figure, Series, Terms, judge
 from profmatrix.analysis.compare.traces.aligning import aligned
@@ -15,12 +16,13 @@ from profmatrix.store.metrics import Metric, Noise
 _COMMUNICATION = "exposed_communication_ns"
 # They add up to a step. Each has a title, and the scopes in which to look for its culprit.
 _PARTS = {
-    "compute_ns": ("compute", ("operator", "kernel")),
+    "compute_ns": ("compute", ("compute", "kernel")),
     _COMMUNICATION: ("exposed communication", ("collective",)),
     "copy_ns": ("copies", ("copy",)),
     "idle_ns": ("idle", ("host",)),
 }
 _LEAST_SHARE = 0.25  # of a part's change, for a culprit
+_MORE_CALLS = 1.1
 
 Sides = tuple[TraceFacts, TraceFacts]
 
@@ -59,11 +61,15 @@ def explain(row: Comparison, sides: Sides) -> None:
         cheaper, dearer = (before, after)[::sign]
         grown = {key: _time(dearer, key) - _time(cheaper, key) for key in dearer}
         key = max(grown, key=grown.__getitem__, default=None)
-        if key is None or not (cheaper or scope != "operator"):
+        if key is None or (scope == "compute" and not cheaper):  # that side has no operators
             continue
         if grown[key] >= _LEAST_SHARE * rise:
             rises = sum(max(sign * change, 0) for change in changes.values())
             row.culprit, row.culprit_share = dearer[key].name, min(grown[key] / rises, 1)
+            calls = [side[key].calls[0] if key in side else 0 for side in (cheaper, dearer)]
+            work = MORE_WORK if calls[1] > _MORE_CALLS * calls[0] else SLOWER_WORK
+            if sign > 0:
+                row.cause = WAITING if scope in ("host", "collective") else work
             if scope == "host":
                 _locate(row, sides[sign > 0])
             return
@@ -74,6 +80,7 @@ def explain(row: Comparison, sides: Sides) -> None:
 
 
 def _locate(row: Comparison, side: TraceFacts) -> None:
+    row.culprit_path = side.path_of(str(row.culprit))
     if side.steps[0]["is_on_device"]:
         row.add_note("culprit", "the device is idle while the host is in the culprit")
 

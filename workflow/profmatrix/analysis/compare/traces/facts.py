@@ -87,7 +87,7 @@ def load_facts(database: Database) -> dict[str, TraceFacts]:
     for row in database.rows(f"FROM step_summaries {_COMPARED} ORDER BY step, rank"):
         facts[row["run_id"]].all_steps.append(row)
     for row in database.rows(
-        f"""SELECT *, if(scope IN ('operator', 'host'), name, symbol(name)) AS key
+        f"""SELECT *, if(scope IN ('operator', 'compute', 'host'), name, symbol(name)) AS key
         FROM step_parts {_COMPARED} ORDER BY step_parts.rowid"""
     ):
         facts[row["run_id"]].parts.append(row)

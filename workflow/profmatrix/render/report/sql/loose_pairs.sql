@@ -1,7 +1,7 @@
 -- A baseline for each of the last $count builds made by `run` or `import`: the first such build
 -- that measured the same thing. Nobody asked for these comparisons, so among more than two builds
--- a pair must also look like one program: most of its kernels, or else functions, are on both sides
--- or, where there are neither, the executables have one name.
+-- a pair must also look like one program: most of its operators, or else kernels or functions,
+-- are on both sides or, where there are none, the executables have one name.
 WITH loose AS (
     SELECT build, record_id, run_id, coalesce(primary_metric, runs.profiler) AS measured,
            parse_filename(command[1]) AS executable
@@ -10,7 +10,10 @@ WITH loose AS (
 ), parts AS (
     SELECT run_id, list(DISTINCT hash(name)) AS names
     FROM (
-        SELECT run_id, split_part(name, '<', 1) AS name FROM span_summaries WHERE kind = 'kernel'
+        SELECT run_id, split_part(name, '<', 1) AS name
+        FROM span_summaries ANTI JOIN operator_summaries USING (run_id) WHERE kind = 'kernel'
+        UNION ALL
+        SELECT run_id, name FROM operator_summaries
         UNION ALL
         SELECT run_id, function FROM costs
     ) SEMI JOIN loose USING (run_id)
