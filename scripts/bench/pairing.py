@@ -1,9 +1,9 @@
 """A 1% slowdown within 2 s: `pairing: shared-core` beside interleaved rounds and hyperfine.
 
 Each comparison times fresh copies of two builds of the C loop in verdicts.py, 50 ms long. They
-differ by one byte of a string (`same`) or by 1% more iterations. The threshold is 0.5%, and the
-budget of 2 s includes the warm-up and the trial of the shared core. A comparison that falls back
-to interleaved rounds counts with the verdict that it then gets.
+differ by one byte of a string (`same`) or by 1% more iterations. The threshold is 0.25%. The
+budget of 2 s is for the rounds; the mean time also has the warm-up and the shared core's trial.
+A comparison that falls back to interleaved rounds counts with the verdict that it then gets.
 
 The first `--peer-count` comparisons are repeated with interleaved rounds, and with hyperfine for
 as many executions as fill the budget on a quiet machine. hyperfine counts a ratio of means that is
@@ -29,7 +29,7 @@ from profmatrix.measure.task import INTERLEAVED, SHARED_CORE, Task
 from profmatrix.stats.stopping import alpha_for
 from profmatrix.store.folder import ResultsFolder
 
-MILLISECONDS, BUDGET, THRESHOLD = 50, 2, 0.005
+MILLISECONDS, BUDGET, THRESHOLD = 50, 2, 0.0025
 SCENARIOS = {  # the slowdown, and whether there is load
     "1-quiet": (0.01, False),
     "1-load": (0.01, True),
@@ -39,7 +39,7 @@ SCENARIOS = {  # the slowdown, and whether there is load
 
 
 def hyperfine_verdict(baseline, candidate):
-    sides = hyperfine(baseline, candidate, BUDGET * 1000 // (2 * MILLISECONDS) - 1)
+    sides = hyperfine(baseline, candidate, BUDGET * 1000 // (2 * MILLISECONDS))
     ratio = statistics.mean(sides[1]) / statistics.mean(sides[0])
     sigma = ratio * math.hypot(*(statistics.stdev(s) / statistics.mean(s) for s in sides))
     if abs(ratio - 1) > max(sigma, THRESHOLD):
