@@ -65,12 +65,15 @@ class Results:
         cell = CellEntry(name, "imported", "{}", run.profiler, run.run_id)
         save_record(self.folder, Record("import", name, [BuildEntry(name)], cells=[cell]))
 
-    def campaign(self, cells, builds=("old", "new")):
-        """`cells` are (program, params, (baseline run, candidate run))."""
+    def campaign(self, cells, builds=("old", "new"), entries=None):
+        """`cells` are (program, params, (baseline run, candidate run)).
+
+        `entries` has more of each build's entry, and may name further builds.
+        """
+        entries = {name: {} for name in builds} | (entries or {})
+        named = [BuildEntry(name, **facts) for name, facts in entries.items()]
         programs = [ProgramEntry(name) for name in dict.fromkeys(cell[0] for cell in cells)]
-        record = Record(
-            "campaign", "nightly", [*map(BuildEntry, builds)], programs, baseline=builds[0]
-        )
+        record = Record("campaign", "nightly", named, programs, baseline=builds[0])
         for program, params, runs in cells:
             cell = (program, json.dumps(params), runs[0].profiler)
             ids = [run.run_id for run in runs]

@@ -170,7 +170,7 @@ def test_a_cell_opens_to_its_evidence(visit, report):
     page.locator(".flame button", has_text="merge").click()
     expect(page.locator(".flame button")).to_have_count(3)
     expect(section("Findings")).to_contain_text("the machine was busy")
-    for fact in ("cd /src\nsync\nenv THREADS=1 nice ./work 'a b' < 'in put'", "node7", "ab" * 32):
+    for fact in ("sync\n)\nenv THREADS=1 nice ./work 'a b' < 'in put'", "node7", "ab" * 32):
         expect(section("To do it again")).to_contain_text(fact)
 
     page.get_by_role("button", name="To do it again").click()

@@ -65,9 +65,23 @@ def test_the_command_writes_a_file_for_each_domain_with_data(traces, cli):
 def test_awkward_names_survive(traces, cli):
     names = ['a<"b", c>(d)', "two\nlines", "=1+1", "k<" + "int, " * 2000 + ">"]
     path = traces.kernels(dispatches=[(name, n, n + 5) for n, name in enumerate(names)])
-    export(cli, path)
+    export(cli, path, verbatim=True)
     assert column(cli, "kernel_trace", "Kernel_Name") == names
     assert_round_trip(traces)
+
+
+def test_a_name_is_no_formula_unless_asked_for_verbatim(traces, cli):
+    names = ["=1+1", "@sum", "-k", "-1", "a=b"]
+    cli.load(
+        "trace", traces.kernels(dispatches=[(name, n, 2 * n) for n, name in enumerate(names, 1)])
+    )
+    command = ("export", "trace", "--to", "rocprof-csv", "-o", "out")
+    assert "6 cells" in cli(*command).stderr
+    guarded = ["'=1+1", "'@sum", "'-k", "-1", "a=b"]
+    assert column(cli, "kernel_trace", "Kernel_Name") == guarded
+    assert column(cli, "kernel_stats", "Name") == guarded[::-1]
+    cli(*command, "--verbatim")
+    assert column(cli, "kernel_trace", "Kernel_Name") == names
 
 
 def test_without_stored_regions_a_kernel_takes_the_innermost_range_of_its_launch(traces, cli):

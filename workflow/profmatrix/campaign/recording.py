@@ -28,6 +28,7 @@ def draft_record(
             entry = replace(
                 entry, commit=commit.id, commit_order=commit.order, subject=commit.subject
             )
+            entry.committed_at = commit.date
         builds.append(entry)
     programs = [
         ProgramEntry(

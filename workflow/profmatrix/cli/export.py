@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from profmatrix.store.database import Database, Row
 
 _OPTIONS_OF = {
-    "rocprof-csv": ("prefix", "agent_index", "kernel_rename"),
+    "rocprof-csv": ("prefix", "agent_index", "kernel_rename", "verbatim"),
     "perfetto": (),
     "folded": ("metric",),
 }
@@ -44,6 +44,11 @@ _OPTIONS_OF = {
 )
 @click.option(
     "--kernel-rename", is_flag=True, help="rocprof-csv: name kernels after their marker regions."
+)
+@click.option(
+    "--verbatim",
+    is_flag=True,
+    help="rocprof-csv: no apostrophe before a name that a spreadsheet would take for a formula.",
 )
 @click.option("--metric", help="folded: the stacks' weight (default: the profiler's main metric).")
 @run_options

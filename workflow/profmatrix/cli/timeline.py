@@ -22,11 +22,15 @@ MOST_RUNS = 16
     required=True,
     help="The SVG file to write, or - for stdout.",
 )
+@click.option(
+    "--tall", is_flag=True, help="Give each lane its full height, and do not fit a slide."
+)
 @run_options
 def command(
     name: str,
     other: str | None,
     output: Path,
+    tall: bool,
     program: str | None,
     profiler: str | None,
     results: Path,
@@ -63,6 +67,6 @@ def command(
             f"no span of {' or '.join(map(repr, builds))} has a start and an end to draw",
             hint="`profmatrix summary` counts them.",
         )
-    write_output(output, timeline_svg(timelines))
+    write_output(output, timeline_svg(timelines, tall=tall))
     if str(output) != "-":
         note(f"Wrote {output}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -92,7 +93,10 @@ def uncommitted_files(repository: Path, commits: Collection[str]) -> list[Path]:
 def resolve(repository: Path, rev: str) -> Commit:
     found = commit_id(repository, rev)
     order = int(git(repository, "rev-list", "--count", found))
-    return Commit(id=found, order=order, subject=git(repository, "log", "-1", "--format=%s", found))
+    facts = git(repository, "log", "-1", "--no-show-signature", "--format=%ct %s", found)
+    seconds, _, subject = facts.partition(" ")
+    date = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(int(seconds or 0)))
+    return Commit(id=found, order=order, subject=subject, date=date)
 
 
 def commits_between(repository: Path, start: str, end: str) -> list[str]:

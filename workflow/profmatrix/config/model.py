@@ -19,6 +19,7 @@ class Commit(BaseModel):
     id: str
     order: int  # its number of ancestors
     subject: str
+    date: str | None = None  # when it was committed, in UTC
 
 
 class ResolvedBuild(Build):

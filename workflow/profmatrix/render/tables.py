@@ -31,8 +31,8 @@ _NUMBER_KINDS: dict[str, Callable[[Any], str]] = {
     "bytes": units.size,
 }
 _LINES_PER_WRITE = 2000
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # An underscore inside a word starts no emphasis, so snake_case stays as it is.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 
@@ -114,7 +114,7 @@ def markdown_text(text: str) -> str:
 
 def spreadsheet_text(text: str) -> str:
     """An apostrophe before text that a spreadsheet would take for a formula."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
 def plain(value: Any) -> Any:

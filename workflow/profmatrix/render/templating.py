@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from profmatrix.render import names, units
 
 _FOLDER = Path(__file__).parent
 _UNITS = ("MISSING", "TIME_STEPS", "BYTE_STEPS", "LARGE_STEPS")
+_CODE = re.compile(r"(?<![\w`])`([^`\n]+)`(?![\w`])")  # as in assets/page.js
+_FIRST_SCRIPTS, _LAST_SCRIPT = ["format.js", "page.js", "table.js"], "main.js"
 
 
 def render_template(name: str, **values: Any) -> str:
@@ -25,6 +28,19 @@ def asset(name: str) -> Markup:
     """One of our own style sheets or scripts, to be inlined, with `$UNITS` filled in."""
     text = (_FOLDER / "assets" / name).read_text(encoding="utf-8")
     return Markup(text.replace("$UNITS", json.dumps({key: getattr(units, key) for key in _UNITS})))
+
+
+def _scripts() -> Markup:
+    """All of them, as one module. Those in the middle only define things, in any order."""
+    found = sorted(path.name for path in (_FOLDER / "assets").glob("*.js"))
+    middle = [name for name in found if name not in (*_FIRST_SCRIPTS, _LAST_SCRIPT)]
+    return Markup("\n").join(map(asset, [*_FIRST_SCRIPTS, *middle, _LAST_SCRIPT]))
+
+
+def _prose(text: str | None) -> Markup:
+    """A message, with its `words in backticks` as code."""
+    parts = enumerate(_CODE.split(names.visible(text or "", lines=True)))
+    return Markup().join(Markup("<code>%s</code>") % part if n % 2 else part for n, part in parts)
 
 
 def _shown(value: Any) -> Any:
@@ -44,5 +60,6 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(asset=asset, units=units, names=names)
+    environment.globals.update(asset=asset, scripts=_scripts, units=units, names=names)
+    environment.filters["prose"] = _prose
     return environment

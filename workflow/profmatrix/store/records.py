@@ -24,6 +24,7 @@ class BuildEntry:
     status: str = "ok"
     message: str | None = None
     sources: str | None = None  # their digest in store/sources.py
+    committed_at: str | None = None
 
 
 @dataclass

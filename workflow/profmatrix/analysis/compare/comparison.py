@@ -11,6 +11,7 @@ from profmatrix.store.schema import Columns
 
 OUTPUT_DIFFERS = "output_differs"
 # `unjudged` marks a blind spot: under the gate it is exit status 4.
+# `floor` marks a verdict that the threshold alone would not have given.
 # `unprofiled` marks a regression whose culprit one more profiler could find.
 NoteKind = Literal[
     "warning",
@@ -18,6 +19,7 @@ NoteKind = Literal[
     "unjudged",
     "measured_apart",
     "advice",
+    "floor",
     "culprit",
     "cause",
     "unprofiled",

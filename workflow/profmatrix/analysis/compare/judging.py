@@ -115,7 +115,21 @@ def judge(figure: Figure, terms: Terms) -> Comparison:
     least = noise.least
     if estimate.baseline == 0 and 0 < estimate.candidate <= noise.floor:
         least = math.inf
-    return conclude(found, estimate, metric, least)
+    conclude(found, estimate, metric, least)
+    if metric.better and (found.threshold > threshold or least):
+        _note_floor(found, estimate.verdict(threshold, metric.better == "more"), threshold)
+    return found
+
+
+def _note_floor(found: Comparison, by_threshold: str, threshold: float) -> None:
+    if found.verdict != by_threshold:
+        floor = found.threshold or 0
+        small = f"of up to {100 * floor:.3g}%" if threshold < floor < 9 else "this small"
+        found.add_note(
+            "floor",
+            f"a floor decided, not the threshold of {100 * threshold:.3g}%: "
+            f"in {found.title}, a change {small} is jitter",
+        )
 
 
 def conclude(found: Comparison, estimate: Estimate, metric: Metric, least: float = 0) -> Comparison:

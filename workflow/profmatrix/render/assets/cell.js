@@ -12,7 +12,7 @@ function diffColumns(cell) {
     { ...valueColumn(cell.candidate_build, "candidate"), id: "candidate" },
     leading(numberColumn("Ratio", "ratio", ratio)),
     numberColumn("Interval", "ci_low", (_, row) => interval(row)),
-    stateColumn("Verdict", "verdict"),
+    leading(textColumn("Verdict", "verdict", (row) => [badge(row.verdict), row.by_floor && html("span", { class: "quiet" }, " by a floor")])),
   ];
 }
 
@@ -34,7 +34,7 @@ function verdictPanel(cell, main, pairs) {
   const facts = [
     range && (range === "exact" ? range : `interval ${range}`),
     main.rounds > 1 && `${count(main.rounds)} ${main.paired ? "interleaved rounds" : "rounds"}`,
-    main.threshold != null && `threshold ${percent(100 * main.threshold)}`,
+    main.threshold != null && `${main.by_floor ? "floor" : "threshold"} ${percent(100 * main.threshold)}`,
   ];
   return html("div", { class: `panel verdict ${cell.state}` },
     html("div", { class: "result" }, main.ratio != null && html("strong", {}, ratio(main.ratio)), badge(cell.state),
@@ -48,7 +48,7 @@ function verdictPanel(cell, main, pairs) {
       main.culprit_path?.length > 1 && html("p", { class: "path" }, "Path: ",
         main.culprit_path.map((frame, index) => [index > 0 && " › ", html("code", {}, longName(frame))])),
       span && html("p", {}, link("timeline", span.values, `Show its longest call (${duration(span.ns)}) in the timeline`))),
-    main.note?.split("; ").map((note) => html("p", { class: "note" }, note)));
+    main.note?.split("; ").map((note) => html("p", { class: "note" }, prose(note))));
 }
 
 function sourceSection(cell, row) {
@@ -65,7 +65,7 @@ function sourceSection(cell, row) {
 
 function errorsSection(cell, rows) {
   return section(`Errors and leaks that differ, from ${rows[0].profiler}`, dataTable(`${rows[0].profiler}.finding`, rows, [
-    nameColumn("Function"), textColumn("Kind", "metric"), ...diffColumns(cell), proseColumn("Note", "note"),
+    nameColumn("Function"), textColumn("Kind", "metric"), ...diffColumns(cell), noteColumn,
   ]));
 }
 
@@ -123,6 +123,7 @@ function cellView(wanted) {
   const pairs = where("pairs", "cell", cell.cell);
   const builds = [cell.baseline_build, cell.candidate_build];
   const sidesOf = (pair) => [[builds[0], pair.baseline], [builds[1], pair.candidate]];
+  const runsOf = (pair) => sidesOf(pair).map(([build, id]) => runAs(id, { ...cell, build }));
   const parts = groups(rows.filter((row) => !WHOLE_RUN_SCOPES.includes(row.scope)), (row) => `${row.profiler} ${row.scope}`);
   const figures = rows.filter((row) => WHOLE_RUN_SCOPES.includes(row.scope) && row.metric);
   const past = where("history", "program", cell.program).filter((point) => point.params === cell.params);
@@ -131,8 +132,8 @@ function cellView(wanted) {
     section("Steps", pairs.map((pair) => stepsTable(`${pair.profiler}.steps`, sidesOf(pair)))),
     section("Rounds", roundsChart(pairs.map(sidesOf), main.metric)),
     section("Metrics", dataTable("metrics", figures, [
-      textColumn("Metric", "metric", (row) => (row.gates ? html("b", {}, word(row.metric)) : word(row.metric))),
-      textColumn("Profiler", "profiler"), ...diffColumns(cell), proseColumn("Note", "note"),
+      metricColumn((row) => (row.gates ? html("b", {}, word(row.metric)) : word(row.metric))),
+      textColumn("Profiler", "profiler"), ...diffColumns(cell), noteColumn,
     ])),
     section("Kernel time, per launch", kernelTimes(cell)),
     section("What limits each kernel", pairs.map((pair) => kernelLimits(sidesOf(pair), cell))),
@@ -142,18 +143,18 @@ function cellView(wanted) {
     section("Heap over time", pairs.map((pair) => heapChart(sidesOf(pair)))),
     section("Findings", findingsList(pairs.flatMap(sidesOf))),
     section("Scaling", cellScaling(cell, main)),
-    section("History", past.length > 0 && historyChart(past, cellLabel(cell))),
+    section("History", past.length > 0 && historyLine(past, cellLabel(cell))),
     section("To do it again", pairs.map((pair) => html("details", { class: "more", open: pair.profiler === main.profiler },
       html("summary", {}, pair.profiler),
-      html("div", { class: "sides" }, sidesOf(pair).map(([build, id]) => recipe(runOf(id), build)))))),
+      html("div", { class: "sides" }, runsOf(pair).map(recipe))))),
   ];
   return [
     html("h1", {}, cell.section === "apart" && `${builds.join(" → ")}: `, cellLabel(cell)),
     quiet(link("build", { name: builds[0] }, builds[0]), " → ", link("build", { name: builds[1] }, builds[1]),
       pairs.filter((pair) => hasTimeline(pair.baseline) && hasTimeline(pair.candidate)).map((pair) =>
-        [" · ", link("timeline", { above: pair.baseline, run: pair.candidate }, `both ${pair.profiler} timelines`)])),
+        [" · ", link("timeline", { above: pair.baseline, run: pair.candidate, build: runOf(pair.candidate).owners && builds[1] }, `both ${pair.profiler} timelines`)])),
     verdictPanel(cell, main, pairs),
-    [...new Set(pairs.flatMap((pair) => [pair.baseline, pair.candidate]))].map((id) => failurePanel(runOf(id))),
+    pairs.flatMap(runsOf).map(failurePanel),
     withContents(sections),
   ];
 }
@@ -163,22 +164,8 @@ function cellsView() {
   return [html("h1", {}, "Cells"), quiet("Also those of earlier campaigns."), dataTable("cells", rows, [
     textColumn("Program", "label", (row) => link("cell", cellAddress(row), clipped(row.label, 80))),
     textColumn("Baseline", "baseline_build"), textColumn("Candidate", "candidate_build"),
-    textColumn("Metric", "metric", (row) => word(row.metric)), valueColumn("Before", "baseline"), valueColumn("After", "candidate"),
+    metricColumn(), valueColumn("Before", "baseline"), valueColumn("After", "candidate"),
     leading(numberColumn("Ratio", "ratio", ratio)), numberColumn("Interval", "ci_low", (_, row) => interval(row)),
     stateColumn("Verdict", "state"), nameColumn("Culprit", "culprit"),
   ])];
-}
-
-function historyView() {
-  const lines = [...groups(all("history"), cellLabel)];
-  const total = all("history")[0]?.lines;
-  const pages = Array.from({ length: Math.ceil(lines.length / 20) }, (_, page) =>
-    [String(page), `${page * 20 + 1} to ${Math.min(page * 20 + 20, lines.length)}`]);
-  return lines.length > 0 && [
-    html("h1", {}, "History"),
-    quiet("From paired ratios, so that a change of machine is no step. Cells with steps come first.",
-      total > lines.length && ` The report holds ${count(lines.length)} of ${count(total)}; \`profmatrix history\` has all.`),
-    chooser("page", "Cells", pages, (page) =>
-      lines.slice(page * 20, page * 20 + 20).map(([title, points]) => historyChart(points, title))),
-  ];
 }

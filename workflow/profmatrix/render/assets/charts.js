@@ -19,7 +19,8 @@ function axis(values, { log, zero, unit, whole }, from, to) {
 
 // A series has a `label`, a `side` (before or after) and `points`: x, y, and maybe `tip`, `low`,
 // `high` and `flag`. An axis has a `title` and `unit`, and maybe `log`, `zero`, `marks`, `format`.
-function chart(series, x, y, { lines = true, dots = true } = {}) {
+// `holes` are places without a value: x, `label` and `tip`.
+function chart(series, x, y, { lines = true, dots = true, holes = [] } = {}) {
   const points = series.flatMap((one) => one.points);
   if (!points.length) return null;
   const label = (of, value) => (of.format ?? inUnit)(value, of.unit);
@@ -27,7 +28,7 @@ function chart(series, x, y, { lines = true, dots = true } = {}) {
 
   function draw(width) {
     const floor = CHART.height - CHART.bottom;
-    const across = axis(points.map((p) => p.x), x, CHART.left, width - CHART.right);
+    const across = axis([...points, ...holes].map((p) => p.x), x, CHART.left, width - CHART.right);
     const up = axis(points.flatMap((p) => [p.y, p.low ?? p.y, p.high ?? p.y]), y, floor, CHART.top);
     const mark = (one, point) => {
       const [cx, cy] = [across.at(point.x), up.at(point.y)];
@@ -55,13 +56,14 @@ function chart(series, x, y, { lines = true, dots = true } = {}) {
       ]),
       spaced.map((value) => svg("text", { x: across.at(value), y: floor + 16, "text-anchor": "middle" }, label(x, value))),
       svg("text", { x: (CHART.left + width) / 2, y: floor + 35, "text-anchor": "middle" }, x.title),
+      holes.map((hole) => svg("text", { class: "hole", x: across.at(hole.x), y: floor, "text-anchor": "middle", ...withTooltip(hole.label, hole.tip) }, "✕")),
       drawn));
   }
 
   const keys = [...groups(series, (one) => one.label).values()].map(([one]) =>
     html("span", { class: one.side }, one.side === "before" ? "□ " : "● ", one.label));
   return html("figure", { class: "panel chart" },
-    html("figcaption", {}, html("b", {}, y.title), keys), fitted(plot, draw));
+    html("figcaption", {}, html("b", {}, y.title), keys, holes.length > 0 && html("span", { class: "hole" }, "✕ ", [...new Set(holes.map((hole) => hole.label))].join(", or "))), fitted(plot, draw));
 }
 
 // `sides` are [label, run id], the baseline first if there are two.
@@ -122,31 +124,4 @@ function scalingCharts(own, entries, labels, metric, unit) {
     const log = isWide(series.flatMap((one) => one.points.map((point) => point.y)), 100);
     return chart(series, { title: name, marks, log: isWide(marks, 30) }, { title: word(metric), unit, log, zero: !log });
   });
-}
-
-function historyChart(points, title) {
-  const known = points.map((row, x) => ({ ...row, x })).filter((row) => row.ratio != null);
-  const series = [...groups(known, (row) => row.series).values()].map((rows) => ({
-    label: "wall time ÷ that of the line's first build",
-    side: "after",
-    points: rows.map((row) => ({
-      x: row.x,
-      y: row.ratio,
-      low: row.ci_high == null ? null : row.ci_low,
-      high: row.ci_high,
-      tip: [row.build, row.commit?.slice(0, 10), row.subject, row.created_at, duration(row.value)].filter(Boolean).join(" · "),
-      flag: row.step && `${row.step === "slower" ? "▲" : "▼"}${points.length > 8 ? "" : ` ${row.step}`}`,
-      state: row.step === "slower" ? "regressed" : "improved",
-    })),
-  }));
-  // Nightly campaigns give every build one name.
-  const isNamed = new Set(points.map((row) => row.build)).size === points.length;
-  const label = (row) => (!row.commit || (isNamed && row.build.length <= 11) ? row.build : row.commit.slice(0, 7));
-  const x = { title: "build", marks: known.map((row) => row.x), format: (at) => clipped(label(points[at]), 11) };
-  const steps = points.filter((row) => row.step).map((row) => row.range
-    ? quiet(`${row.step === "slower" ? "Slower" : "Faster"} somewhere in `, html("b", {}, row.range), ", where not every commit builds and runs")
-    : quiet(`${row.step === "slower" ? "Slower" : "Faster"} from `, html("b", {}, row.build),
-      row.commit && !row.build.includes(row.commit.slice(0, 7)) && ` (${row.commit.slice(0, 10)})`, !isNamed && `, measured ${row.created_at}`,
-      row.subject && `: ${row.subject}`));
-  return [chart(series, x, { title, format: ratio }), steps];
 }

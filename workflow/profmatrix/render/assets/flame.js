@@ -78,7 +78,10 @@ function flameGraph(flame, labels, only) {
 
   const sides = only ? [[only, only]] : [["candidate", labels[1]], ["baseline", labels[0]]];
   const colours = only ? "" : "Red (+) grew and blue (−) shrank; narrow frames of a sampled profile change by chance. ";
+  const isGone = (node) => !node.candidate && node.parent?.candidate > 0 && node.baseline >= (nodes[0].baseline * NARROW_PERCENT) / 100;
+  const gone = only ? [] : [...new Set(nodes.filter(isGone).map((node) => shortName(node.name, 50)))];
   return html("div", { class: "panel" }, html("h3", {}, `${word(flame.metric)}, from ${runOf(flame.candidate).profiler}`),
     chooser(key, "Widths from", sides, graph),
-    quiet(colours, "Choose a frame to zoom."));
+    gone.length > 0 && quiet(`Only with widths from ${labels[0]}, since they are gone: ${gone.join(", ")}.`),
+    quiet(colours, "Choose a frame to zoom.", nodes.some((node) => node.name.startsWith("… ")) && " Long chains of calls that only pass their cost on are folded."));
 }

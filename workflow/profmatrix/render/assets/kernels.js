@@ -147,7 +147,7 @@ function counterDiffs(cell) {
     const total = blocks.get(block)[0].kernels;
     return [
       chooser(`counters.${block}.kernel`, "Kernel", options, (index) => table(kernels[index][1])),
-      total > kernels.length && quiet(`For ${count(kernels.length)} of ${counted(total, "kernel")}; \`profmatrix compare --format csv\` has all.`),
+      total > kernels.length && quiet(prose(`For ${count(kernels.length)} of ${counted(total, "kernel")}; \`profmatrix compare --format csv\` has all.`)),
     ];
   };
   const options = [...blocks].map(([block, rows]) => [block, labelled(rows[0].title, rows)]);

@@ -1,18 +1,18 @@
 // From the address to its view.
 
-async function timelineView({ run, above }) {
+async function timelineView({ run, above, build }) {
   const ids = [...new Set([above, run])].filter((id) => id && hasTimeline(id));
   if (!ids.length) return null;
-  const own = runOf(ids.at(-1));
-  const titles = ids.map((id) => runOf(id)?.build ?? "Runs");
-  const others = all("runs").filter((other) => other !== own && hasTimeline(other.run_id));
-  const onchange = ({ target }) => { location.hash = address("timeline", { run, above: target.value }); };
+  const own = runAs(ids.at(-1), { build });
+  const titles = ids.map((id) => (id === own?.run_id ? own : runOf(id))?.build ?? "Runs");
+  const others = all("runs").filter((other) => other.run_id !== own?.run_id && hasTimeline(other.run_id));
+  const onchange = ({ target }) => { location.hash = address("timeline", { run, build, above: target.value }); };
   return [
     html("h1", {}, own ? `Timeline of ${runTitle(own)}` : "Timeline of the runs"),
-    own && html("div", { class: "controls" }, link("run", { id: own.run_id }, "Summary of this run"),
+    own && html("div", { class: "controls" }, link("run", runAddress(own), "Summary of this run"),
       others.length > 0 && html("label", {}, "Above it ", html("select", { onchange }, html("option", { value: "" }, "nothing"),
         others.map((other) => html("option", { value: other.run_id, selected: other.run_id === above }, clipped(runTitle(other), 70)))))),
-    timelineViewer(await Promise.all(ids.map(loadTimeline)), titles, { usesAddress: true }),
+    timelineViewer(await Promise.all(ids.map(loadTimeline)), titles),
   ];
 }
 
@@ -23,7 +23,6 @@ const VIEWS = new Map(Object.entries({
 const overviewTitle = document.title;
 const [overview, viewElement, loneBuild] = ["overview", "view", "lone-build"].map((id) => document.getElementById(id));
 let visits = 0;
-let overviewScroll = 0;
 
 async function contentOf(view, values) {
   if (!VIEWS.has(view) && !loneBuild) return null;
@@ -38,10 +37,11 @@ async function contentOf(view, values) {
 async function route() {
   const { view, values } = currentAddress();
   const visit = ++visits;
-  const content = await contentOf(view, values);
+  leavePlace();
+  const known = knownPlace();
+  const content = known?.content ?? await contentOf(view, values);
   if (visit !== visits) return;
   const isOverview = !VIEWS.has(view);
-  if (!overview.hidden && visit > 1) overviewScroll = scrollY;
   hideTooltip();
   replace(viewElement, !isOverview && content);
   if (loneBuild) replace(loneBuild, isOverview && content);
@@ -54,11 +54,12 @@ async function route() {
   if (visit > 1) {
     heading.tabIndex = -1;
     heading.focus({ preventScroll: true });
-    scrollTo(0, isOverview ? overviewScroll : 0);
+    scrollTo(0, 0);
   }
-  goToSection();
+  if (!known) goToSection();
+  enterPlace(known ?? { content: [...((isOverview ? loneBuild : viewElement)?.childNodes ?? [])] });
 }
 
 document.querySelector("header nav").hidden = false;
-addEventListener("hashchange", route);
+addEventListener("popstate", route);
 route();

@@ -21,6 +21,8 @@ function replace(element, ...children) {
   return filled(element, {}, children);
 }
 
+// A message, with its `words in backticks` as code.
+const prose = (text) => (text ?? "").split(/(?<![\w`])`([^`\n]+)`(?![\w`])/).map((part, index) => (index % 2 ? html("code", {}, part) : part));
 const quiet = (...children) => html("p", { class: "quiet" }, children);
 const button = (label, onclick, name) => html("button", { type: "button", onclick, "aria-label": name }, label);
 const link = (view, values, ...children) => html("a", { href: address(view, values) }, children);
@@ -52,9 +54,9 @@ function goToSection() {
   heading?.scrollIntoView();
 }
 
-function badge(state) {
+function badge(state, text = state) {
   const sign = { timeout: "✕", skipped: "–", ok: "✓", higher: "↑", lower: "↓", "no value": "–" }[state] ?? word(state);
-  return state && html("span", { class: `badge ${state}` }, html("span", { "aria-hidden": true }, sign), " ", state);
+  return state && html("span", { class: `badge ${state}` }, html("span", { "aria-hidden": true }, sign), " ", text);
 }
 
 // A drop-down whose choice is part of the address; `draw` makes what goes below it.
@@ -95,8 +97,12 @@ const setting = (key) => currentAddress().values[key];
 // Puts a view's state in the address, without a step in the browser's history.
 function remember(changes) {
   const { view, values } = currentAddress();
+  rewriteEntry(history.state, address(view, { ...values, ...changes }));
+}
+
+function rewriteEntry(state, hash) {
   try {
-    history.replaceState(null, "", address(view, { ...values, ...changes }));
+    history.replaceState(state, "", hash);
   } catch {
     // Some previews, such as sandboxed frames, forbid it; the view works all the same.
   }
@@ -168,4 +174,13 @@ function where(table, column, value) {
 
 const ofRun = (table, id) => where(table, "run_id", id);
 const runOf = (id) => ofRun("runs", id)[0];
+
+// Builds of the same bytes share a run. This is the run as that of the cell that `wanted` describes.
+function runAs(id, wanted) {
+  const run = runOf(id);
+  const fits = (owner) => ["build", "program", "params"].every((key) => (wanted[key] ?? owner[key]) === owner[key]);
+  return run && { ...run, ...run.owners?.find(fits) };
+}
+
+const runAddress = ({ run_id: id, build, program, params }) => (runOf(id).owners ? { id, build, program, params } : { id });
 const word = (key) => where("words", "key", key)[0]?.word ?? key;

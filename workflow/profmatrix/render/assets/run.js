@@ -9,9 +9,9 @@ const kindTitle = (kind) => KIND_TITLES[kind] ?? kind;
 const runTitle = (run) => `${run.build} · ${cellLabel(run)} · ${run.profiler}`;
 const perSecond = (bytes) => (bytes == null ? MISSING : `${size(bytes)}/s`);
 
-function spanColumn(title, key, idKey) {
+function spanColumn(run, title, key, idKey) {
   return numberColumn(title, key, (ns, row) => hasTimeline(row.run_id) && row[idKey] != null
-    ? link("timeline", { run: row.run_id, span: row[idKey] }, duration(ns))
+    ? link("timeline", { run: row.run_id, build: run.owners && run.build, span: row[idKey] }, duration(ns))
     : duration(ns));
 }
 
@@ -22,7 +22,7 @@ function spanSections(run) {
       dataTable(`${run.profiler}.${kind}`, rows, [
         nameColumn("Name"), textColumn("Device", "device"), numberColumn("Calls", "calls"),
         leading(numberColumn("Total", "total_ns", duration)), numberColumn("Mean", "mean_ns", duration),
-        spanColumn("Min", "min_ns", "min_span_id"), spanColumn("Max", "max_ns", "max_span_id"),
+        spanColumn(run, "Min", "min_ns", "min_span_id"), spanColumn(run, "Max", "max_ns", "max_span_id"),
         numberColumn("Std dev", "stddev_ns", duration), numberColumn("Bandwidth", "bytes_per_second", perSecond),
         { ...numberColumn("Errors", "errors"), value: (row) => row.errors || null }, shareColumn("Share", "percent"),
         ...(rows.some((row) => (row.all_devices_ns ?? row.total_ns) !== row.total_ns)
@@ -31,7 +31,7 @@ function spanSections(run) {
       longest.length > 0 && html("details", { class: "more", open: kind === "kernel" },
         html("summary", {}, `The ${longest.length} longest`),
         dataTable(`${run.profiler}.${kind}.top`, longest, [
-          nameColumn("Name"), spanColumn("Duration", "duration_ns", "span_id"), numberColumn("Cycles", "cycles"),
+          nameColumn("Name"), spanColumn(run, "Duration", "duration_ns", "span_id"), numberColumn("Cycles", "cycles"),
           textColumn("Device", "device"), textColumn("Queue", "queue"), textColumn("Grid", "grid"),
           textColumn("Work-group", "workgroup"), numberColumn("Bytes", "bytes", size),
           textColumn("Thread", "tid"), numberColumn("Call", "call_index"),
@@ -42,12 +42,15 @@ function spanSections(run) {
 function deviceTables({ run_id: id, profiler }) {
   return [
     dataTable(`${profiler}.busy`, ofRun("device_summaries", id), [
-      textColumn("Device", "device"), textColumn("Rank", "rank"), shareColumn("Busy", "busy_percent"),
+      textColumn("Device", "device"), textColumn("Rank", "rank"), { ...shareColumn("Busy, of elapsed time", "busy_percent"), id: "busy" },
+      numberColumn("Elapsed", "elapsed_ns", duration), numberColumn("Kernel time", "kernel_ns", duration),
       numberColumn("Busy time", "busy_ns", duration), numberColumn("Idle time", "idle_ns", duration),
       numberColumn("Kernels", "kernels"), numberColumn("Copies", "copies"),
       numberColumn("Copy bandwidth", "copy_bytes_per_second", perSecond),
       numberColumn("Mean launch delay", "launch_delay_mean_ns", duration),
     ]),
+    ofRun("device_summaries", id).length > 0
+      && quiet("A device is busy while a kernel or copy runs on it. Its time elapses from the start of the first to the end of the last."),
     dataTable(`${profiler}.sm`, ofRun("sm_summaries", id), [
       numberColumn("SM", "sm"), numberColumn("Warps", "warps"), numberColumn("Cycles", "cycles"),
     ]),
@@ -60,7 +63,7 @@ function findingsList(sides) {
   const items = [...groups(found, (row) => `${row.message}\n${row.detail}`).values()].map((rows) => {
     const [row] = rows;
     const builds = sides.length > 1 && ` in ${[...new Set(rows.map(({ label }) => label))].join(" and ")}`;
-    const line = [html("b", {}, row.kind.replaceAll("_", " ")), builds, ": ", row.message];
+    const line = [html("b", {}, row.kind.replaceAll("_", " ")), builds, ": ", prose(row.message)];
     return row.detail
       ? html("details", { class: "note" }, html("summary", {}, line), html("pre", {}, row.detail))
       : html("p", { class: "note" }, line);
@@ -72,39 +75,11 @@ function findingsList(sides) {
 function failurePanel(run) {
   const text = ofRun("stderr", run.run_id)[0]?.text;
   return run.status !== "ok" && html("div", { class: "panel failure" },
-    html("h3", {}, runTitle(run), " ", badge(run.status)), html("p", {}, run.message),
+    html("h3", {}, runTitle(run), " ", badge(run.status)), html("p", {}, prose(run.message)),
     text && html("pre", { tabindex: 0, "aria-label": "stderr" }, text));
 }
 
-function recipe(run, build = run.build) {
-  const entries = (json) => Object.entries(JSON.parse(json ?? "{}") ?? {});
-  const environment = entries(run.environment).map(([name, value]) => shellWord(`${name}=${value}`));
-  const { launcher = [], stdin, prepare, tool_command: wrapped, ...details } = JSON.parse(run.details ?? "{}") ?? {};
-  const words = [...launcher, ...(run.command ?? [])].map(shellWord);
-  const command = [environment.length ? ["env", environment] : [], words, stdin ? `< ${shellWord(stdin)}` : []].flat(2).join(" ");
-  const text = (value) => {
-    if (Array.isArray(value)) return value.map((item) => (typeof item === "string" ? shellWord(item) : text(item))).join(" ");
-    if (typeof value === "number" && !Number.isInteger(value)) return number(value);
-    return typeof value === "object" && value !== null ? JSON.stringify(value) : String(value ?? "");
-  };
-  const [origin] = where("builds", "build", build);
-  const facts = [
-    ["commit", origin?.commit], ["host", run.host], ["CPU", run.cpu],
-    ["devices", [...new Set(ofRun("devices", run.run_id).map((row) => row.name))].filter(Boolean).join(", ")],
-    ["profiler", `${run.profiler} ${run.tool_version ?? ""}`], [origin?.kind === "import" ? "imported" : "started", run.started_at && `${run.started_at} UTC`],
-    ["rounds", run.rounds], ["seed", run.seed], ["exit code", run.exit_code],
-    ...Object.entries(details).map(([name, value]) => [name.replaceAll("_", " "), text(value)]),
-    ["as profiled", wrapped && html("code", {}, wrapped)],
-    ...entries(run.hashes).map(([name, hash]) => [`hash of ${name}`, html("code", {}, hash)]),
-    ["run", html("code", {}, run.run_id)],
-  ].filter(([, value]) => value != null && !["", "{}", "[]"].includes(value));
-  return html("div", { class: "panel" },
-    html("h3", {}, link("run", { id: run.run_id }, `${build} · ${run.profiler}`)),
-    run.command?.length > 0 && html("pre", { tabindex: 0 }, run.cwd && `cd ${shellWord(run.cwd)}\n`, prepare && `${prepare}\n`, command),
-    html("dl", { class: "facts" }, facts.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])));
-}
-
-const noRoomForFlame = () => quiet("This report has no room for it; `profmatrix export --to folded` writes the stacks.");
+const noRoomForFlame = () => quiet(prose("This report has no room for it; `profmatrix export --to folded` writes the stacks."));
 
 function ownFlame(id) {
   const side = ["candidate", "baseline"].find((name) => where("flames", name, id).length);
@@ -118,14 +93,14 @@ async function runSections(run) {
   return [
     failurePanel(run),
     hasTimeline(id)
-      ? section(link("timeline", { run: id }, "Timeline"), timelineViewer([await loadTimeline(id)], [run.build], { usesAddress: false }))
-      : ofRun("span_summaries", id).length > 0 && quiet("This report has no room for this run's timeline; `profmatrix timeline` draws it."),
+      ? section(link("timeline", { run: id, build: run.owners && run.build }, "Timeline"), timelineViewer([await loadTimeline(id)], [run.build], `${profiler}.`))
+      : ofRun("span_summaries", id).length > 0 && quiet(prose("This report has no room for this run's timeline; `profmatrix timeline` draws it.")),
     section("What limits each kernel", kernelLimits(sides)),
     stepSections(run),
     section("Devices", deviceTables(run)),
     spanSections(run),
     section("Figures", dataTable(`${profiler}.figures`, ofRun("rounds", id), [
-      textColumn("Metric", "metric", (row) => word(row.metric)), valueColumn("Median", "median"),
+      metricColumn(), valueColumn("Median", "median"),
       valueColumn("Min", "min"), valueColumn("Max", "max"), numberColumn("Rounds", "rounds"),
     ]), roundsChart([sides], run.primary_metric)),
     section(`Functions, by ${word(functions[0]?.metric)}`, dataTable(`${profiler}.functions`, functions, [
@@ -140,8 +115,8 @@ async function runSections(run) {
   ];
 }
 
-async function runView({ id }) {
-  const run = runOf(id);
+async function runView(wanted) {
+  const run = runAs(wanted.id, wanted);
   return run && [
     html("h1", {}, runTitle(run)),
     quiet("A run of build ", link("build", { name: run.build }, run.build), "."),
@@ -154,15 +129,16 @@ function withFigure(entry) {
   const figures = ofRun("rounds", entry.run_id);
   const figure = figures.find((row) => row.metric === run.primary_metric) ?? figures[0];
   const part = ofRun("span_summaries", entry.run_id)[0] ?? ofRun("functions", entry.run_id)[0];
-  return { ...figure, ...entry, label: cellLabel(entry), status: run.status, name: part?.name, percent: part?.all_devices_percent ?? part?.percent };
+  return { ...figure, ...entry, label: cellLabel(entry), status: run.status, kernel_ns: run.kernel_ns, name: part?.name, percent: part?.all_devices_percent ?? part?.percent };
 }
 
 function runsTable(entries) {
   return dataTable("runs", entries.map(withFigure), [
-    textColumn("Program", "label", (row) => link("run", { id: row.run_id }, clipped(row.label, 80))),
+    textColumn("Program", "label", (row) => link("run", runAddress(row), clipped(row.label, 80))),
     textColumn("Build", "build", (row) => link("build", { name: row.build }, row.build)),
     textColumn("Profiler", "profiler"), stateColumn("Status", "status"),
-    textColumn("Metric", "metric", (row) => word(row.metric)), valueColumn("Median", "median"),
+    metricColumn(), valueColumn("Median", "median"),
+    numberColumn("Kernel time", "kernel_ns", (ns) => (ns == null ? "" : duration(ns))),
     nameColumn("Largest part"), numberColumn("Share", "percent", (value) => (value == null ? "" : percent(value))),
   ]);
 }
@@ -174,7 +150,7 @@ async function buildSections(name) {
   const entries = where("build_runs", "build", name);
   if (groups(entries, cellLabel).size === 1) {
     return Promise.all(entries.map(async (entry) => html("article", {},
-      entries.length > 1 && html("h2", { class: "part" }, entry.profiler), await runSections(runOf(entry.run_id)))));
+      entries.length > 1 && html("h2", { class: "part" }, entry.profiler), await runSections(runAs(entry.run_id, entry)))));
   }
   const lines = groups(entries.map(withFigure).filter((row) => row.median != null), (row) => `${row.program} · ${row.profiler}`);
   return [...lines].slice(0, 12).map(([title, rows]) => {

@@ -5,12 +5,14 @@ const NAME_WIDTH = 70;
 const PROSE_WIDTH = 120;
 const collator = new Intl.Collator("en", { numeric: true });
 
-// A column has a `title`, `value(row)` to sort and filter by, and maybe `show(row)`, a `style`,
+// A column has a `title`, `value(row)` to sort by, and maybe `show(row)`, a `style`,
 // `prepare(rows)`, and `leads` to come right after the first where a phone shows only three.
 const textColumn = (title, key, show) => ({ title, value: (row) => row[key], show });
+const metricColumn = (show) => ({ title: "Metric", value: (row) => word(row.metric), show });
+const noteColumn = { ...textColumn("Note", "note", (row) => folding(row.note ?? "", PROSE_WIDTH, undefined, prose)), style: "prose" };
 const proseColumn = (title, key) => ({ ...textColumn(title, key, (row) => folding(row[key] ?? "", PROSE_WIDTH)), style: "prose" });
-const folding = (text, width, short = clipped(text, width)) =>
-  (text.length <= width ? text : html("details", {}, html("summary", {}, short), text));
+const folding = (text, width, short = clipped(text, width), show = String) =>
+  (text.length <= width ? show(text) : html("details", {}, html("summary", {}, show(short)), show(text)));
 const leading = (column) => ({ ...column, leads: true });
 const stateColumn = (title, key) => leading(textColumn(title, key, (row) => badge(row[key])));
 const valueColumn = (title, key) => numberColumn(title, key, (value, row) => inUnit(value, row.unit));
@@ -47,6 +49,7 @@ function dataTable(key, rows, allColumns, firstRows = PAGE_ROWS) {
   let sort = setting(`${key}.sort`) ?? "";
   let filter = setting(`${key}.filter`) ?? "";
   let limit = firstRows;
+  const filtered = rowFilter(rows, columns);
 
   const headings = columns.map((column) => {
     const onclick = () => {
@@ -66,10 +69,7 @@ function dataTable(key, rows, allColumns, firstRows = PAGE_ROWS) {
   };
 
   function chosenRows() {
-    const texts = columns.filter((column) => column.style !== "number");
-    const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
-    const kept = rows.filter((row) => words.every((part) =>
-      texts.some((column) => String(column.value(row) ?? "").toLowerCase().includes(part))));
+    const kept = filtered(filter);
     const by = columns.find((column) => idOf(column) === sort.replace(/^-/, ""));
     const direction = sort.startsWith("-") ? -1 : 1;
     headings.forEach((heading, index) => {

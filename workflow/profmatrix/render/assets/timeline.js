@@ -2,13 +2,10 @@
 
 const ROW_HEIGHT = 17;
 const WARP_ROW_HEIGHT = 6;
-const loadedTimelines = new Map();
 const hasTimeline = (id) => hasBlock(`timeline-${id}`);
 
-async function loadTimeline(id) {
-  if (!loadedTimelines.has(id)) loadedTimelines.set(id, unpacked(await readBlock(`timeline-${id}`), id));
-  return loadedTimelines.get(id);
-}
+// Each viewer has its own copy, since it stacks the lanes and moves the bars.
+const loadTimeline = async (id) => unpacked(await readBlock(`timeline-${id}`), id);
 
 function unpacked({ lanes, texts, ...rest }, run) {
   const spans = new Map();
@@ -23,14 +20,20 @@ function unpacked({ lanes, texts, ...rest }, run) {
     }).sort((a, b) => !a.merged - !b.merged || a.start - b.start);
   }
   const partner = (bar) => spans.get(bar.launch) ?? launched.get(bar.id);
-  return { ...rest, run, lanes, texts, spans, partner };
+  // A merged bar, and a warp's bar of cycles, has no id: it goes by its lane and its place there.
+  const keyOf = (bar) => bar.id ?? `${lanes.indexOf(bar.lane)}.${bar.lane.bars.indexOf(bar)}`;
+  const barOf = (key = "") => {
+    const [first, place] = key.split(".");
+    return place ? lanes[first]?.bars[place] : spans.get(parseInt(first));
+  };
+  return { ...rest, run, lanes, texts, spans, partner, keyOf, barOf };
 }
 
 function describe(bar) {
   if (bar.merged) {
-    return [`${counted(bar.merged, "span")} merged`, bar.name && `longest: ${shortName(bar.name, 80)}`, `${bar.busy}% busy`];
+    return [`${counted(bar.merged, "span")} merged`, bar.name && `longest: ${shortName(bar.name, 80)}`, `they fill ${bar.busy}% of this bar`];
   }
-  if (bar.lane.is_warp) return [`${bar.name}: ${bar.detail}`];
+  if (bar.lane.is_warp) return [`${bar.name}: ${bar.detail}`, bar.row ? "in cycles (c) of its SM's clock" : "in ns"];
   return [bar.name, `${duration(bar.length)} at ${duration(bar.time)}`, bar.detail];
 }
 
@@ -53,7 +56,7 @@ function stackLanes(timelines, titles) {
     for (const lane of timeline.lanes) {
       if (lane.group !== group) {
         group = lane.group;
-        headings.push({ y, text: timelines.length > 1 ? `${titles[index]} · ${group}` : group });
+        headings.push({ y, isWarps: lane.is_warp, text: timelines.length > 1 ? `${titles[index]} · ${group}` : group });
         y += 23;
       }
       lane.top = y;

@@ -1,9 +1,10 @@
 // The timeline viewer: one or more runs on one scale, with zoom, pan, search and a marked span.
 
-// The address keeps `from` and `to` (ns), `find`, the marked `span` with the run it is `in`, and
-// the `shift` of the upper run (ns, or "match" to line it up with the marked span).
-function timelineViewer(timelines, titles, { usesAddress }) {
-  const wanted = usesAddress ? currentAddress().values : {};
+// The address keeps `from` and `to` (ns), how far `down` the lanes are scrolled, `find`, the marked
+// `span` with the run it is `in`, and the `shift` of the upper run (ns, or "match" to line it up
+// with the marked span). A viewer that shares its page has a `prefix` to those keys.
+function timelineViewer(timelines, titles, prefix = "") {
+  const wanted = Object.fromEntries(["from", "to", "down", "find", "span", "in", "shift"].map((key) => [key, setting(prefix + key)]));
   const length = Math.max(...timelines.map((timeline) => timeline.length), 1);
   const lanes = timelines.flatMap((timeline) => timeline.lanes);
   const { headings, height } = stackLanes(timelines, titles);
@@ -17,7 +18,7 @@ function timelineViewer(timelines, titles, { usesAddress }) {
       return [left, Math.max(Math.min(view.x(bar.start + bar.length), view.width), left + 1)];
     },
   };
-  let marked = timelineOf(wanted.in).spans.get(Number(wanted.span));
+  let marked = timelineOf(wanted.in).barOf(wanted.span);
   let shift = 0;
   let hovered, names, found, frame, saving;
 
@@ -26,7 +27,7 @@ function timelineViewer(timelines, titles, { usesAddress }) {
   const marks = svg("g");
   const plot = svg("svg", { class: "timeline plot", height }, picture, marks);
   const scroller = html("div", {
-    class: "lanes", tabindex: 0, role: "application", onscroll: redraw, onkeydown,
+    class: "lanes", tabindex: 0, role: "application", onscroll: changed, onkeydown,
     "aria-label": "Timeline. Plus and minus zoom, left and right pan, N and P step through spans.",
   }, plot);
   const details = html("div", { class: "marked-span", "aria-live": "polite" });
@@ -113,15 +114,22 @@ function timelineViewer(timelines, titles, { usesAddress }) {
   function changed() {
     redraw();
     clearTimeout(saving);
-    const isWhole = view.to - view.from >= length;
-    saving = setTimeout(() => usesAddress && plot.isConnected && remember({
-      from: isWhole && !marked ? null : Math.floor(view.from),
-      to: isWhole && !marked ? null : Math.ceil(view.to),
+    saving = setTimeout(save, 150);
+  }
+
+  function save() {
+    if (!plot.isConnected || !isShown()) return;
+    const edge = (ns) => (view.to - view.from >= length && !marked ? null : Math.round(ns * 100) / 100);
+    const state = {
+      from: edge(view.from),
+      to: edge(view.to),
+      down: Math.round(scroller.scrollTop) || null,
       find: search.value,
       shift: shift || null,
-      span: marked?.id,
+      span: marked && timelineOf(marked.run).keyOf(marked),
       in: timelines.length > 1 ? marked?.run : null,
-    }), 150);
+    };
+    remember(Object.fromEntries(Object.entries(state).map(([key, value]) => [prefix + key, value])));
   }
 
   function redraw() {
@@ -138,9 +146,11 @@ function timelineViewer(timelines, titles, { usesAddress }) {
     replace(ruler, axisLabels(view, times));
     replace(picture,
       svg("path", { class: "grid", d: times.map((time) => `M${view.x(time)} 0V${height}`).join("") }),
-      bands.map(({ y, text }) => [
+      bands.map(({ y, text, isWarps }) => [
         svg("rect", { class: "band", y, width: view.width, height: 19 }),
         svg("text", { class: "group", x: 8, y: y + 13 }, text),
+        isWarps && svg("text", { class: "legend", x: view.width - 24, y: y + 13 },
+          svg("tspan", { class: "c0" }, "■"), " ns  ", svg("tspan", { class: "c1" }, "■"), " cycles"),
       ]),
       shown.map((lane) => svg("text", { x: 8, y: lane.top + 10 }, clipped(lane.label, Math.floor(view.left / 7.2)))),
       svg("g", { class: "bars" }, shown.map((lane) => laneShapes(lane, view, (bar) => !names || names.has(bar.name)))));
@@ -196,7 +206,7 @@ function timelineViewer(timelines, titles, { usesAddress }) {
   filled(plot, {
     onwheel: (event) => {
       // A plain wheel must still scroll a page or lanes that do not fit.
-      const zooms = event.ctrlKey || event.metaKey || (usesAddress && scroller.scrollHeight <= scroller.clientHeight + 8);
+      const zooms = event.ctrlKey || event.metaKey || (!prefix && scroller.scrollHeight <= scroller.clientHeight + 8);
       if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) pan(event.deltaX / view.width);
       else if (zooms) zoom(Math.exp(Math.max(Math.min(event.deltaY / 200, 1), -1)), view.time(place(event)[0]));
       else return;
@@ -244,6 +254,7 @@ function timelineViewer(timelines, titles, { usesAddress }) {
     [view.width, view.left] = [width, width < 600 ? 92 : 130];
     if (isFirst && marked) (wanted.shift === "match" ? lineUp : reveal)(marked);
     if (isFirst && Number(wanted.to) > Number(wanted.from)) show(Number(wanted.from), wanted.to - wanted.from);
+    if (isFirst && wanted.down) scroller.scrollTop = Number(wanted.down);
     draw();
   });
   return html("div", { class: "viewer" },

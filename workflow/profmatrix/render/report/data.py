@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections import Counter
-from operator import itemgetter
 
-from profmatrix.analysis import compare
 from profmatrix.analysis.exports import runs_with
-from profmatrix.analysis.history import history
 from profmatrix.analysis.queries import query
+from profmatrix.render.report.flames import flame_graphs
 from profmatrix.render.report.grid import KEY, Cell
+from profmatrix.render.report.history import history_rows
 from profmatrix.store.database import Database, Row
 from profmatrix.store.runs import failure_output
 
@@ -20,7 +18,6 @@ Tables = dict[str, list[Row]]
 MOST_DETAILED_RUNS = 100  # with a timeline, and with a flame graph
 _ROWS_IN_ALL = 60_000
 _MOST_ROWS, _FEWEST_ROWS = 500, 10
-_FLAME_NODES = 1500
 _MOST_STDERR = 500
 _ROUND_VALUES = 400_000
 _NOT_SENT = {*KEY, "record_id", "baseline_run", "candidate_run", "is_headline"}
@@ -34,12 +31,7 @@ def _rows_each(lists: int) -> int:
 
 def load_tables(database: Database, cells: list[Cell]) -> Tables:
     tables = _cell_tables(cells)
-    tables["builds"] = database.rows(
-        """SELECT build, builds.campaign, kind, commit, subject, status, message,
-            strftime(builds.created_at, '%Y-%m-%d %H:%M') AS created_at
-        FROM builds JOIN campaigns USING (record_id)
-        WHERE is_current ORDER BY record_id DESC, position"""
-    )
+    tables["builds"] = database.rows(query(__file__, "builds"))
     tables["build_runs"] = database.rows(
         """SELECT cells.* FROM cells JOIN builds USING (build)
         WHERE is_current ORDER BY record_id DESC, cells.rowid"""
@@ -47,10 +39,10 @@ def load_tables(database: Database, cells: list[Cell]) -> Tables:
     # The worst cells' runs come first, so that limits cut the least interesting.
     compared = [pair[side] for pair in tables["pairs"] for side in ("baseline", "candidate")]
     run_ids = list(dict.fromkeys(compared + [row["run_id"] for row in tables["build_runs"]]))
-    tables |= _run_tables(database, run_ids)
-    tables["flames"] = _flames(database, tables["pairs"], tables["runs"])
+    tables |= _run_tables(database, run_ids, tables["builds"])
+    tables["flames"] = flame_graphs(database, tables["pairs"], tables["runs"], MOST_DETAILED_RUNS)
     tables |= _counter_tables(database, tables["pairs"], run_ids)
-    tables["history"] = _history(database)
+    tables["history"] = history_rows(database, _ROWS_IN_ALL)
     return tables
 
 
@@ -73,14 +65,17 @@ def _cell_tables(cells: list[Cell]) -> Tables:
             seen[each.profiler, each.scope] += 1
             if seen[each.profiler, each.scope] <= most or each is cell.main:
                 kept = {key: value for key, value in each.row().items() if key not in _NOT_SENT}
-                tables["comparisons"].append({**kept, "cell": number, "main": each is cell.main})
+                kept |= {"cell": number, "main": each is cell.main}
+                kept["by_floor"] = any(note.kind == "floor" for note in each.notes)
+                tables["comparisons"].append(kept)
     return tables
 
 
-def _run_tables(database: Database, run_ids: list[str]) -> Tables:
+def _run_tables(database: Database, run_ids: list[str], builds: list[Row]) -> Tables:
     wanted = {"runs": json.dumps(run_ids)}
+    standing = json.dumps([build["record_id"] for build in builds if build["is_standing"]])
     tables = {
-        "runs": database.rows(query(__file__, "runs"), wanted),
+        "runs": database.rows(query(__file__, "runs"), {**wanted, "standing": standing}),
         "rounds": database.rows(query(__file__, "rounds"), {**wanted, "room": _ROUND_VALUES}),
     }
     for name, source, lists in (
@@ -107,48 +102,9 @@ def _run_tables(database: Database, run_ids: list[str]) -> Tables:
     return tables
 
 
-def _flames(database: Database, pairs: list[Row], runs: list[Row]) -> list[Row]:
-    metrics = {run["run_id"]: run["primary_metric"] for run in runs if run["has_stacks"]}
-    wanted: list[tuple[str | None, str]] = [
-        (pair["baseline"], pair["candidate"])
-        for pair in pairs
-        if pair["baseline"] in metrics and pair["candidate"] in metrics
-    ]
-    # A run in a pair is drawn alone from that pair's tree.
-    paired = {run for pair in wanted for run in pair}
-    alone = [(None, run) for run in metrics if run not in paired]
-    flames = []
-    database.connection.execute(query(compare.__file__, "symbol"))
-    for baseline, run in list(dict.fromkeys([*wanted, *alone]))[:MOST_DETAILED_RUNS]:
-        values = {"run": run, "baseline": baseline, "metric": metrics[run], "count": _FLAME_NODES}
-        nodes = database.rows(query(__file__, "flame"), values, runs=[run, baseline or run])
-        if nodes:
-            tree = [[n["depth"], n["name"], n["baseline"], n["candidate"]] for n in nodes]
-            sides = {"baseline": baseline, "candidate": run}
-            flames.append({**sides, "metric": nodes[0]["metric"], "nodes": tree})
-    return flames
-
-
 def _counter_tables(database: Database, pairs: list[Row], run_ids: list[str]) -> Tables:
     if not runs_with(database, "counters"):
         return {name: [] for name in ("kernel_limits", "kernel_times", "counter_diffs")}
     from profmatrix.render.report.counters import counter_tables
 
     return counter_tables(database, pairs, run_ids)
-
-
-def _history(database: Database) -> list[Row]:
-    """Whole lines of three builds or more, those with the most steps first."""
-    if database.rows("SELECT count(*) AS builds FROM builds")[0]["builds"] < 3:
-        return []
-    by_cell = itertools.groupby(history(database), itemgetter("program", "params"))
-    lines = [list(points) for _, points in by_cell]
-    lines.sort(key=lambda line: -sum(point["step"] is not None for point in line))
-    kept: list[Row] = []
-    for line in lines:
-        if len(kept) < _ROWS_IN_ALL:
-            kept += [
-                {**point, "created_at": f"{point['created_at']:%Y-%m-%d}", "lines": len(lines)}
-                for point in line
-            ]
-    return kept

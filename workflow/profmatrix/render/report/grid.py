@@ -53,9 +53,10 @@ class Cell(CellOutcome):
 
     @property
     def remark(self) -> str | None:
-        """The one note that a card has room for: a warning, or why there is no verdict."""
+        """The one note that a card has room for: a warning, a floor, or why there is no verdict."""
         is_open = self.main.verdict in (None, "inconclusive")
         warnings = [note for note in self.main.notes if note.kind == "warning"]
+        warnings += [note for note in self.main.notes if note.kind == "floor"]
         return next(map(str, warnings or (self.main.notes if is_open else [])), None)
 
     @property

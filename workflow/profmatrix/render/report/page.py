@@ -57,6 +57,9 @@ def report_html(database: Database) -> str:
     picture = timeline_svg([(CAMPAIGN_TITLE, campaign)], inline=True) if was_measured else ""
     campaigns = [build["campaign"] for build in tables["builds"] if build["kind"] == "campaign"]
     stderr = {row["run_id"]: row["text"] for row in tables["stderr"]}
+    builds = [build for build in tables["builds"] if build["is_standing"]]
+    runs = _standing_runs(tables["runs"])
+    summaries = _summaries(tables, {build["build"] for build in builds})
     return render_template(
         "report.html",
         version=__version__,
@@ -66,18 +69,18 @@ def report_html(database: Database) -> str:
         apart=apart,
         cell_count=len(cells),
         grid=grid,
-        builds=tables["builds"],
-        runs=tables["runs"],
-        failed_builds=[build for build in tables["builds"] if build["status"] != "ok"],
-        failed_runs=_failed_runs(tables["runs"]),
-        skipped={r["profiler"]: r["message"] for r in tables["runs"] if r["status"] == "skipped"},
+        builds=builds,
+        failed_builds=[build for build in builds if build["status"] != "ok"],
+        failed_runs=_failed_runs(runs),
+        skipped={run["profiler"]: run["message"] for run in runs if run["status"] == "skipped"},
         stderr=stderr,
-        summaries=_summaries(tables),
-        run_count=len(tables["build_runs"]),
+        summaries=summaries,
+        run_count=sum(row["run_count"] for row in summaries),
         has_history=bool(tables["history"]),
         campaign_picture=Markup(picture),
         blocks=blocks,
         address=_address,
+        run_address=_run_address,
         most_cards=MOST_CARDS,
         most_summaries=MOST_SUMMARIES,
         most_failures=MOST_FAILURES,
@@ -89,13 +92,24 @@ def _address(view: str, **values: str | None) -> str:
     return f"#{view}?{urlencode(given, quote_via=quote)}"
 
 
+def _run_address(run: Row) -> str:
+    """As `runAddress` in the script: a run that cells share opens as one of them."""
+    cell = {key: run[key] for key in ("build", "program", "params")} if run["owners"] else {}
+    return _address("run", id=run["run_id"], **cell)
+
+
+def _standing_runs(runs: list[Row]) -> list[Row]:
+    """A run once for each cell that it stands for today."""
+    return [run | each for run in runs for each in run["owners"] or [run] if each["is_standing"]]
+
+
 def _failed_runs(runs: list[Row]) -> list[Row]:
     """A baseline fails once beside each candidate, and is listed once."""
     identity = itemgetter("build", "program", "params", "profiler", "message")
     return list({identity(r): r for r in runs if r["status"] in ("failed", "timeout")}.values())
 
 
-def _summaries(tables: Tables) -> list[Row]:
+def _summaries(tables: Tables, builds: set[str]) -> list[Row]:
     """A row per build and cell. The first have their runs' figures and their largest part."""
     heaviest: dict[str, Row] = {}
     for row in tables["span_summaries"] + tables["functions"]:
@@ -113,13 +127,15 @@ def _summaries(tables: Tables) -> list[Row]:
             figures[row["run_id"]][row["metric"]] = {**row, "title": title}
     runs = {run["run_id"]: run for run in tables["runs"]}
     cells: dict[tuple[str, ...], Row] = {}
-    for entry in tables["build_runs"]:
-        cell = cells.setdefault(
-            (entry["build"], entry["program"], entry["params"]), {**entry, "runs": [], "part": None}
-        )
+    for entry in (entry for entry in tables["build_runs"] if entry["build"] in builds):
+        empty: Row = {**entry, "runs": [], "run_count": 0, "part": None}
+        cell = cells.setdefault((entry["build"], entry["program"], entry["params"]), empty)
+        cell["run_count"] += 1
         if len(cells) <= MOST_SUMMARIES:
             run, part = runs[entry["run_id"]], heaviest.get(entry["run_id"])
-            cell["runs"].append({**run, "figure": _figure(run, figures[run["run_id"]], part)})
+            cell["runs"].append(
+                {**run, **entry, "figure": _figure(run, figures[run["run_id"]], part)}
+            )
             cell["part"] = cell["part"] or part
     return list(cells.values())
 

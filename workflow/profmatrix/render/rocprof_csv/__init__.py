@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from profmatrix.analysis.queries import query
@@ -16,6 +17,7 @@ from profmatrix.analysis.streaming import sort_on_disk, stream
 from profmatrix.errors import InputError
 from profmatrix.render.rocprof_csv.agents import agent_table, number_agents
 from profmatrix.render.rocprof_csv.layouts import STATISTICS, TRACES, Trace
+from profmatrix.render.tables import FORMULA, NUMBER
 from profmatrix.render.units import counted
 from profmatrix.store.database import Database, Row
 from profmatrix.store.loading import insert_rows
@@ -29,6 +31,7 @@ _LONGEST_PREFIX_BYTES = 200
 class Exported:
     files: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    formulas: int = 0  # cells that got an apostrophe
 
 
 def export_rocprof_csv(
@@ -39,6 +42,7 @@ def export_rocprof_csv(
     prefix: str = "",
     agent_index: str = "relative",
     kernel_rename: bool = False,
+    verbatim: bool = False,
 ) -> Exported:
     """A file for each domain that has rows. They appear together, once all are written."""
     if re.search(r"[/\0]", prefix) or len(prefix.encode(errors="replace")) > _LONGEST_PREFIX_BYTES:
@@ -54,7 +58,7 @@ def export_rocprof_csv(
         folder.mkdir(parents=True, exist_ok=True)
         for name, batches in _files(database, run_id, agents):
             draft = drafts[folder / f"{start}{name}.csv"] = folder / f".{secrets.token_hex(8)}.tmp"
-            _write(draft, batches)
+            _write(draft, batches if verbatim else (_guarded(b, exported) for b in batches))
         for path, draft in drafts.items():
             if draft.exists():
                 exported.files.append(draft.replace(path))
@@ -65,6 +69,11 @@ def export_rocprof_csv(
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+    if exported.formulas:
+        exported.notes.append(
+            f"{counted(exported.formulas, 'cell')} that a spreadsheet would take for a formula "
+            "got an apostrophe in front; --verbatim writes them as they are"
+        )
     if unused:
         exported.notes.append(f"{folder} also holds {', '.join(unused)}, from another trace")
     return exported
@@ -142,6 +151,20 @@ def _files(
         yield f"{name}_trace", rows(trace.select, trace)
         if name != "counter":
             yield f"{name}_stats", rows(STATISTICS, trace)
+
+
+def _guarded(batch: pa.RecordBatch, exported: Exported) -> pa.RecordBatch:
+    """As `spreadsheet_text`, a column at a time."""
+    for number, column in enumerate(batch.columns):
+        if column.type not in (pa.string(), pa.large_string()):
+            continue
+        suspect = pc.match_substring_regex(column, f"^(?:{FORMULA.pattern})")
+        if pc.any(suspect).as_py():
+            found = pc.and_not(suspect, pc.match_substring_regex(column, f"^{NUMBER.pattern}$"))
+            exported.formulas += found.true_count
+            column = pc.if_else(found, pc.binary_replace_slice(column, 0, 0, "'"), column)
+            batch = batch.set_column(number, batch.field(number), column)
+    return batch
 
 
 def _write(path: Path, batches: Iterable[pa.RecordBatch]) -> None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from profmatrix.render import units
@@ -15,54 +17,78 @@ from profmatrix.render.timeline.model import Bar, Budget, Lane, Timeline
 from profmatrix.store.database import Database
 
 WIDTH, LEFT, PLOT = 1360, 140, 1200
+SLIDE_HEIGHT = WIDTH * 9 // 16
 SVG_BUDGET = Budget(exact=10_000, merged=10_000, slices=PLOT)
 CAMPAIGN_BUDGET = Budget(exact=1000, merged=1200, slices=PLOT // 2)
 CAMPAIGN_TITLE = "Runs, by host and profiler"
 _ROW, _WARP_ROW, _GROUP, _LETTER = 16, 5, 22, 6.2
+_HEAD, _FOOT, _LANE_GAP, _TEXT_HEIGHT = 64, 14, 4, 11
+_LEAST_ROOM = 48  # for a panel's lanes
+_LEGIBLE_SQUEEZE = 0.75  # below it, rows are too low for text
 _NAME_BYTES = 1_500_000  # for all tooltips together
 _MOST_LINKS = 500
 
 
 class _Box(NamedTuple):
     x: float
-    y: int
+    y: float
     width: float
-    height: int
+    height: float
     style: str
     tooltip: str
     label: str
+
+
+class _Scale(NamedTuple):
+    across: float  # pixels a nanosecond
+    squeeze: float  # of all heights
+    name_width: int
 
 
 @dataclass
 class _Panel:
     title: str
     caption: str
-    top: int
-    bottom: int = 0
-    groups: list[tuple[int, str]] = field(default_factory=list)
-    lanes: list[tuple[int, str]] = field(default_factory=list)
+    top: float
+    has_warps: bool
+    bottom: float = 0
+    bands: list[tuple[float, float]] = field(default_factory=list)
+    groups: list[tuple[float, str]] = field(default_factory=list)
+    lanes: list[tuple[float, str]] = field(default_factory=list)
     boxes: list[_Box] = field(default_factory=list)
     start_ticks: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
 
+    def label(self, labels: list[tuple[float, str]], y: float, text: str) -> None:
+        """Left out where it would run into the one above."""
+        if all(y - each[-1][0] >= _TEXT_HEIGHT for each in (self.groups, self.lanes) if each):
+            labels.append((round(y, 1), text))
 
-def timeline_svg(timelines: Sequence[tuple[str, Timeline]], *, inline: bool = False) -> str:
-    """Each timeline under its title. `inline` leaves the styles to the page around it."""
+
+def timeline_svg(
+    timelines: Sequence[tuple[str, Timeline]], *, inline: bool = False, tall: bool = False
+) -> str:
+    """Each timeline under its title. `inline` leaves the styles to the page around it.
+
+    Unless it may be `tall`, its lanes are squeezed until it has the shape of a slide.
+    """
     length = max(max(timeline.length for _, timeline in timelines), 1)
     lanes = [lane for _, timeline in timelines for lane in timeline.lanes]
-    name_width = _name_width([bar.name for lane in lanes for bar in lane.bars])
+    wanted = sum(_height(group) for _, timeline in timelines for group in _groups(timeline))
+    room = max(SLIDE_HEIGHT - (_HEAD + _FOOT) * len(timelines), _LEAST_ROOM * len(timelines))
+    squeeze = 1 if inline or tall else min(room / (wanted or 1), 1)
+    scale = _Scale(PLOT / length, squeeze, _name_width([b.name for o in lanes for b in o.bars]))
     panels: list[_Panel] = []
     for title, timeline in timelines:
-        top = panels[-1].bottom + 16 if panels else 0
-        panels.append(_panel(title, timeline, top, PLOT / length, name_width))
+        panels.append(_panel(title, timeline, panels[-1].bottom + _FOOT if panels else 0, scale))
     return render_template(
         "timeline.svg",
         panels=panels,
         ticks=list(_ticks(length, in_microseconds=any(lane.is_warp for lane in lanes))),
         width=WIDTH,
-        height=panels[-1].bottom + 12,
-        left=LEFT,
+        height=round(panels[-1].bottom + _FOOT),
         inline=inline,
+        tall=tall,
     )
 
 
@@ -81,36 +107,71 @@ def _name_width(names: list[str]) -> int:
     return 30
 
 
-def _panel(title: str, timeline: Timeline, top: int, scale: float, name_width: int) -> _Panel:
-    panel = _Panel(clipped(title, 150), timeline.caption, top)
-    y, group = top + 64, None
+def _groups(timeline: Timeline) -> list[list[Lane]]:
+    return [list(lanes) for _, lanes in itertools.groupby(timeline.lanes, attrgetter("group"))]
+
+
+def _pitch(lane: Lane) -> int:
+    return _WARP_ROW if lane.is_warp else _ROW
+
+
+def _height(group: list[Lane]) -> int:
+    return _GROUP + sum(lane.rows * _pitch(lane) + _LANE_GAP for lane in group)
+
+
+def _panel(title: str, timeline: Timeline, top: float, scale: _Scale) -> _Panel:
+    has_warps = any(lane.is_warp for lane in timeline.lanes)
+    panel = _Panel(clipped(title, 130), timeline.caption, top, has_warps)
+    y, is_legible = top + _HEAD, scale.squeeze >= _LEGIBLE_SQUEEZE
     anchors: dict[int | None, str] = {}
-    for lane in timeline.lanes:
-        if lane.group != group:
-            group = lane.group
-            panel.groups.append((y, clipped(group, 150)))
-            y += _GROUP
-        pitch = _WARP_ROW if lane.is_warp else _ROW
-        panel.lanes.append((y + (8 if lane.is_warp else 11), clipped(lane.label, 19)))
-        # Merged bars first, so that they never cover an exact one.
-        for bar in sorted(lane.bars, key=lambda bar: not bar.merged):
-            box = _box(bar, lane, y + bar.row * pitch, scale, name_width)
-            panel.boxes.append(box)
-            anchors[bar.span_id] = f"{box.x} {box.y + box.height // 2}"
-            if lane.is_warp and bar.span_id is not None:
-                panel.start_ticks.append(f"M{box.x} {box.y - 2}v6")
-        y += lane.rows * pitch + 4
+    for number, group in enumerate(_groups(timeline)):
+        height = _height(group) * scale.squeeze
+        if is_legible:
+            panel.bands.append((round(y, 1), round(18 * scale.squeeze, 1)))
+        elif number % 2 == 0:
+            panel.bands.append((round(y, 2), round(height, 2)))
+        name_at = y + (13 * scale.squeeze if is_legible else min(height / 2 + 4, _TEXT_HEIGHT))
+        panel.label(panel.groups, name_at, clipped(group[0].group, 150 if is_legible else 20))
+        for lane, tops, pitch in _rows(group, y, scale.squeeze):
+            if is_legible or not lane.is_warp:
+                middle = tops[0] + (pitch if lane.is_warp else pitch / 2)
+                panel.label(panel.lanes, middle + 3, clipped(lane.label, 19))
+            # Merged bars first, so that they never cover an exact one.
+            for bar in sorted(lane.bars, key=lambda bar: not bar.merged):
+                panel.boxes.append(box := _box(bar, lane, tops[bar.row], pitch, scale))
+                anchors[bar.span_id] = f"{box.x} {box.y + box.height / 2:.1f}"
+                if is_legible and lane.is_warp and bar.span_id is not None:
+                    panel.start_ticks.append(f"M{box.x} {box.y - 2:g}v6")
+        y += height
     launched = [bar for lane in timeline.lanes for bar in lane.bars if bar.launch is not None]
     launched.sort(key=lambda bar: -bar.length)
     panel.links = [f"M{anchors[b.launch]}L{anchors[b.span_id]}" for b in launched[:_MOST_LINKS]]
-    panel.bottom = y
+    panel.bottom = round(y, 1)
     return panel
 
 
-def _box(bar: Bar, lane: Lane, y: int, scale: float, name_width: int) -> _Box:
-    width = round(max(bar.length * scale, 1 if bar.merged or lane.is_warp else 0.6), 1)
+def _rows(
+    group: list[Lane], top: float, squeeze: float
+) -> Iterator[tuple[Lane, list[float], float]]:
+    """Each lane with the tops of its rows and their height."""
+    if group[0].is_warp and squeeze < _LEGIBLE_SQUEEZE:
+        # Rows this thin would blend, so an SM's bars of ns all go above its bars of cycles.
+        half = _height(group) * squeeze * 0.45
+        pitch = half / len(group)
+        for number, lane in enumerate(group):
+            yield lane, [top + number * pitch + row * half for row in range(lane.rows)], pitch
+        return
+    top += _GROUP * squeeze
+    for lane in group:
+        pitch = _pitch(lane) * squeeze
+        yield lane, [top + row * pitch for row in range(lane.rows)], pitch
+        top += lane.rows * pitch + _LANE_GAP * squeeze
+
+
+def _box(bar: Bar, lane: Lane, y: float, pitch: float, scale: _Scale) -> _Box:
+    width = round(max(bar.length * scale.across, 1 if bar.merged or lane.is_warp else 0.6), 1)
     style, label = f"c{bar.colour}", ""
-    name = short_name(bar.name, min(name_width, 50) if bar.merged else name_width)
+    name = short_name(bar.name, min(scale.name_width, 50) if bar.merged else scale.name_width)
     if bar.merged:
         style += f" m{min(bar.busy // 34, 2)}"
         tooltip = f"{units.counted(bar.merged, 'span')} merged" + (name and f"; longest: {name}")
@@ -119,9 +180,11 @@ def _box(bar: Bar, lane: Lane, y: int, scale: float, name_width: int) -> _Box:
     else:
         when = f"{units.duration(bar.length)} at {units.duration(bar.start)}"
         tooltip = f"{name}\n{when}\n{clipped(bar.detail, 200)}"
-        label = short_name(bar.name, int((width - 6) / _LETTER)) if width > 40 else ""
-    height = _WARP_ROW - 1 if lane.is_warp else _ROW - 2
-    return _Box(round(LEFT + bar.start * scale, 1), y, width, height, style, tooltip, label)
+        if width > 40 and scale.squeeze >= _LEGIBLE_SQUEEZE:
+            label = short_name(bar.name, int((width - 6) / _LETTER))
+    height = round(pitch * 0.875 if pitch > 2 else pitch, 3)
+    x = round(LEFT + bar.start * scale.across, 1)
+    return _Box(x, round(y, 3), width, height, style, tooltip, label)
 
 
 def _ticks(length: int, in_microseconds: bool) -> Iterator[tuple[float, str]]:
