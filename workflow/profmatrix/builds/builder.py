@@ -74,6 +74,7 @@ class Builder:
         self._environment = environment
         self._origin = Path(build.path or build.source or build.git or "")
         recipe = [build.origin, build.commit and build.commit.id, build.command, build.env]
+        recipe += [build.values] if build.values else []
         self._home = results.builds / digest_of(recipe)[:16]
         self._out = self._home / "out"
         self._stamp = self._home / "built.json"
@@ -293,7 +294,8 @@ class Builder:
         declared = {name: filled(value, {"build": out}) for name, value in self._build.env.items()}
         env = {**self._environment, "PWD": str(cwd), **declared}
         env["CPATH"] = ":".join(filter(None, [env.get("CPATH"), *map(str, HEADER_FOLDERS)]))
-        argv = ["/bin/sh", "-ec", filled_for_shell(self._build.command or "", {"out": out})]
+        script = filled_for_shell(self._build.command or "", {**self._build.values, "out": out})
+        argv = ["/bin/sh", "-ec", script]
         watch_log = self._home / "watched" if watch else None
         with Launcher() as launcher:
             ending = launcher.run(
@@ -304,4 +306,7 @@ class Builder:
             return watched
         end = "\n".join(file_tail(log).splitlines()[-_LOG_LINES:])
         cause = f"its command {described_exit(ending.exit_code)}. The end of {log}:\n{end}"
+        for name, value in self._build.values.items():
+            if " " in value and f"{{{name}}}" in (self._build.command or "").split():
+                cause += f"\n{{{name}}} is one word. To split it, write: words={{{name}}}; … $words"
         raise (_Disturbed if watched.disturbed else _Failure)(cause)

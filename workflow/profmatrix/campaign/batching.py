@@ -27,7 +27,9 @@ def make_batches(request: Request, pending: Sequence[Pending]) -> list[dict[str,
         profiler = known_profiler(each.task.profiler)
         shares_something = program.outputs or program.prepare or program.gpu or program.launcher
         alone = bool(profiler.needs_quiet or profiler.uses_gpu or shares_something)
-        asked = program.resources.model_dump_json() if request.cluster else ""
+        asked = (
+            request.campaign.resources_of(each.cell).model_dump_json() if request.cluster else ""
+        )
         groups[alone, bool(each.task.after), asked].append(each)
 
     batches = []
@@ -35,7 +37,7 @@ def make_batches(request: Request, pending: Sequence[Pending]) -> list[dict[str,
         most = _CLUSTER_JOBS if request.cluster else _local_jobs(alone, request.cores)
         count = min(len(members), most)
         for part in (members[number::count] for number in range(count)):
-            resources = request.campaign.programs[part[0].cell.program].resources
+            resources = request.campaign.resources_of(part[0].cell)
             runs = sum(len(each.task.sides) * (1 + len(each.task.others)) for each in part)
             batches.append(
                 {
@@ -83,7 +85,7 @@ def _scaled(text: str, units: dict[str, Any]) -> float:
 
 
 def slurm_resource_names(request: Request) -> list[str]:
-    programs = request.campaign.programs.values()
-    return sorted(
-        {"slurm_extra"}.union(*(_slurm_resources(p.resources, 1, True) for p in programs))
-    )
+    campaign = request.campaign
+    cells = (cell for program in campaign.programs for cell in campaign.cells(program))
+    asked = (_slurm_resources(campaign.resources_of(cell), 1, True) for cell in cells)
+    return sorted({"slurm_extra"}.union(*asked))

@@ -104,7 +104,7 @@ def _task(
         options=options,
         repeats=program.repeats if profiler.in_rounds else None,
         budget=program.budget if profiler.in_rounds else None,
-        timeout=program.timeout,
+        timeout=campaign.timeout_of(cell),
         threshold=campaign.threshold_of(cell.program),
         gate=_gate(campaign, cell.program, profiler),
         metrics={name: each.model_dump() for name, each in metrics.items()},
@@ -147,7 +147,8 @@ class _Planner:
         is_paired = profiler.in_rounds and baseline in sides and len(sides) > 1
         # Cells that come to the same command share their runs.
         terms = f"{template.gate} {template.threshold}" if template.gated else None
-        keys = (terms, self._request.includes(cell.program), *(side.key for side in keyed.values()))
+        is_included = self._request.includes(cell.program)
+        keys = (terms, is_included, template.timeout, *(side.key for side in keyed.values()))
         found = self._seen.get(keys) or self._runs(cell, template, keyed, is_paired)
         self._seen[keys] = found
 
@@ -246,7 +247,7 @@ class _Planner:
     def _method(self, cell: Cell, profiler: Profiler, task: Task) -> list[object]:
         """What the key takes from the profiler and the machine."""
         tool = located(profiler)
-        resources = self._campaign.programs[cell.program].resources
+        resources = self._campaign.resources_of(cell)
         metrics = {name: [each["regex"], each["unit"]] for name, each in task.metrics.items()}
         return [
             profiler.name,

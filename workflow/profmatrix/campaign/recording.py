@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -24,6 +25,8 @@ def draft_record(
         message = failure or (unwatched and unwatched_note(unwatched))
         entry = BuildEntry(name, status="failed" if failure else "ok", message=message)
         entry.sources = built[name].sources
+        if build.values:
+            entry.params, entry.entry = json.dumps(build.values, ensure_ascii=False), build.entry
         if commit := build.commit:
             entry = replace(
                 entry, commit=commit.id, commit_order=commit.order, subject=commit.subject

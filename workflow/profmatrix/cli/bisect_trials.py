@@ -51,7 +51,8 @@ class Trials:
 
     def keep_only(self, params: str) -> None:
         values = {name: [value] for name, value in json.loads(params).items()}
-        self._program = self._program.model_copy(update={"params": values, "exclude": []})
+        only = {"params": values, "cases": [], "exclude": []}
+        self._program = self._program.model_copy(update=only)
 
     def culprit_profilers(self) -> dict[str, dict]:
         """The program's own, and one that knows functions unless those run only once."""

@@ -33,4 +33,4 @@ def commit_notes(builds: Mapping[str, ResolvedBuild], baseline: str, config: Pat
 
 
 def _recipe(build: ResolvedBuild) -> dict[str, object]:
-    return build.model_dump(exclude={"rev", "revs", "series"})
+    return build.model_dump(exclude={"rev", "revs", "series", "entry"})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,9 +10,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from profmatrix.config import git, placeholders
+from profmatrix.config import git, matrix, placeholders, varying
 from profmatrix.config.commit_notes import commit_notes
-from profmatrix.config.model import Campaign, ResolvedBuild, ResolvedProgram
+from profmatrix.config.model import Campaign, Cell, ResolvedBuild, ResolvedProgram
 from profmatrix.config.options import checked_option, checked_options, known_profiler
 from profmatrix.config.schema import Build, Config, Metric, Program, Resources
 from profmatrix.config.yaml_source import Where, YamlSource
@@ -21,6 +20,8 @@ from profmatrix.errors import InputError, choices
 from profmatrix.store.folder import NAME_RULE, is_name
 
 MOST_CELLS = 100_000
+MOST_BUILDS = 1000  # from one entry's parameters
+_PATHS = ("path", "source", "git", "rev", "revs")
 _EXPECTED = {
     "string_type": "one value",
     "list_type": "a list",
@@ -39,6 +40,7 @@ _SHELL_SYNTAX = {"|", "||", "&&", ">", ">>", "<", "2>", "2>&1", ">/dev/null", "2
 def load_campaign(path: Path, revs: Mapping[str, str] | None = None) -> Campaign:
     """`revs` replace the `rev` or `revs` of the builds that they name."""
     source = YamlSource.read(path)
+    templates = varying.take_templates(source.content)
     try:
         config = Config.model_validate(source.content)
     except ValidationError as error:
@@ -47,7 +49,7 @@ def load_campaign(path: Path, revs: Mapping[str, str] | None = None) -> Campaign
         raise _explained(source, problems[0]) from None
     for name, rev in (revs or {}).items():
         _replace_rev(config, name, rev)
-    return _Loader(source, config).campaign()
+    return _Loader(source, config, templates).campaign()
 
 
 def _replace_rev(config: Config, name: str, rev: str) -> None:
@@ -94,7 +96,10 @@ def _keys_beside(where: Where) -> list[str]:
 
 
 class _Loader:
-    def __init__(self, source: YamlSource, config: Config) -> None:
+    def __init__(
+        self, source: YamlSource, config: Config, templates: dict[str | None, varying.Templates]
+    ) -> None:
+        self._varying = templates
         self._source = source
         self._config = config
         self._folder = source.path.absolute().parent.resolve()
@@ -115,7 +120,7 @@ class _Loader:
         builds: dict[str, ResolvedBuild] = {}
         for name, build in config.builds.items():
             with self._at("builds", name):
-                for each, resolved in self._builds(name, build).items():
+                for each, resolved in self._builds_of_entry(name, build):
                     if each in builds or each in config.imports:
                         raise InputError(f"two builds are called {each}")
                     builds[each] = resolved
@@ -155,7 +160,7 @@ class _Loader:
                     raise error([section, name], cause, f"Names are {NAME_RULE}.")
         cells = 0
         for name, program in config.programs.items():
-            cells += math.prod(map(len, program.params.values()))
+            cells += matrix.size_of(program)
             if cells > MOST_CELLS:
                 cause = f"the matrix has {cells:,} cells or more; the limit is {MOST_CELLS:,}"
                 raise error(["programs", name, "params"], cause, "Split it into campaigns.")
@@ -169,7 +174,32 @@ class _Loader:
     def _import_paths(self, name: str) -> list[Path]:
         return [self._existing(text, "imports", name) for text in self._config.imports[name]]
 
-    def _builds(self, name: str, build: Build) -> dict[str, ResolvedBuild]:
+    def _builds_of_entry(self, name: str, build: Build) -> Iterator[tuple[str, ResolvedBuild]]:
+        where, error = ("builds", name), self._source.error
+        matrix.check_matrix(self._source, where, build, ["build", "out"])
+        if (size := matrix.size_of(build)) > MOST_BUILDS:
+            cause = f"{name} makes {size:,} builds; the limit is {MOST_BUILDS:,}"
+            raise error([*where, "params"], cause, "Split it into campaigns.")
+        if not (points := matrix.named_points(name, build)):
+            raise error([*where, "exclude"], f"exclude leaves {name} no build")
+        own, owner = matrix.names_of(build), f"build {name}"
+        with self._at(*where, "command"):
+            placeholders.check(build.command or "", ["out", *own], owner, shell=True)
+        self._check_env(build.env, ["build", *own], owner, *where)
+        for each, values in points.items():
+            texts = {key: text for key in _PATHS if (text := getattr(build, key))}
+            settings = {
+                **{key: placeholders.filled_path(text, values) for key, text in texts.items()},
+                "inputs": [placeholders.filled_path(text, values) for text in build.inputs],
+                "env": {k: placeholders.partly_filled(v, values) for k, v in build.env.items()},
+                **{"params": {}, "cases": [], "exclude": []},
+            }
+            yield from self._builds(name, build.model_copy(update=settings), each, values).items()
+
+    def _builds(
+        self, name: str, build: Build, own_name: str, params: dict[str, str]
+    ) -> dict[str, ResolvedBuild]:
+        """One point of the entry `name`: a build, or one for each of its `revs`."""
         kinds = [kind for kind in ("path", "source", "git") if getattr(build, kind)]
         if len(kinds) != 1:
             raise InputError(f"build {name} needs exactly one of path, source and git")
@@ -183,18 +213,16 @@ class _Loader:
             raise InputError(f"build {name} has a source, and so needs a command")
         if build.rev and build.revs:
             raise InputError("give rev or revs, not both")
-        with self._at("builds", name, "command"):
-            _check_placeholders(build.command or "", ["out"], f"build {name}", shell=True)
-        self._check_env(build.env, ["build"], f"build {name}", "builds", name)
         folder = self._existing(getattr(build, kind), "builds", name, kind)
         if not folder.is_dir():
             hint = "Name the folder here, and the file in the program's command: {build}/FILE."
             raise self._source.error(["builds", name, kind], f"{folder} is not a folder", hint)
         values = {**build.model_dump(), kind: str(folder), "origin": getattr(build, kind)}
+        values |= {"entry": name, "values": params}
         if kind != "git":
-            return {name: ResolvedBuild(**values)}
+            return {own_name: ResolvedBuild(**values)}
         with self._at("builds", name, "revs" if build.revs else "rev"):
-            revs, series = _revs(name, build, folder), build.revs and name
+            revs, series = _revs(own_name, build, folder), build.revs and own_name
             return {
                 each: ResolvedBuild(**values, commit=git.resolve(folder, rev), series=series)
                 for each, rev in revs.items()
@@ -205,7 +233,7 @@ class _Loader:
             with self._at(*where, "env", variable):
                 if not variable or "=" in variable:
                     raise InputError(f"{variable!r} cannot be a variable's name")
-                _check_placeholders(value, known, owner)
+                placeholders.check(value, known, owner)
 
     def _profilers(self, given: dict[str, dict], *where: str) -> dict[str, dict[str, Any]]:
         checked = {}
@@ -221,13 +249,14 @@ class _Loader:
 
     def _program(self, name: str, default_profilers: dict[str, dict]) -> ResolvedProgram:
         config, program, where = self._config, self._config.programs[name], ("programs", name)
-        self._check_params(name, program)
-        known, owner = ["build", "tmp", "config", *program.params], f'program "{name}"'
+        matrix.check_matrix(self._source, where, program, ["build", "tmp"])
+        known, owner = ["build", "tmp", "config", *matrix.names_of(program)], f'program "{name}"'
         for key in ("command", "inputs", "outputs", "stdin", "cwd", "launcher", "prepare"):
             value = getattr(program, key)
             with self._at(*where, key):
-                for text in value if isinstance(value, list) else [value or ""]:
-                    _check_placeholders(text, known, owner, shell=key == "prepare")
+                # Together, since splitting into words takes {n * 2} apart.
+                text = " ".join(value) if isinstance(value, list) else value or ""
+                placeholders.check(text, known, owner, shell=key == "prepare")
         self._check_env(program.env, known, owner, *where)
         with self._at(*where, "command"):
             _check_no_shell_syntax(self._source.content["programs"][name]["command"], program)
@@ -252,26 +281,28 @@ class _Loader:
                 "gate": program.gate or config.gate,
                 "pairing": program.pairing or config.pairing,
                 "resources": Resources(**resources),
+                "varying": self._templates(name, program),
                 "lines": {key: self._source.line_of([*where, key]) for key in ["", *dict(program)]},
             }
         )
 
-    def _check_params(self, name: str, program: Program) -> None:
-        for param, values in program.params.items():
-            with self._at("programs", name, "params", param):
-                if param in ("build", "tmp") or not re.fullmatch(placeholders.NAME, param):
-                    hint = "It starts with a letter; build and tmp are taken."
-                    raise InputError(f"{param!r} cannot be a parameter's name", hint=hint)
-                if len(set(values)) < len(values):
-                    raise InputError(f"parameter {param} has one value twice")
-        for index, entry in enumerate(program.exclude):
-            with self._at("programs", name, "exclude", index):
-                for param, values in entry.items():
-                    if param not in program.params:
-                        cause = f"exclude names {param}, which is no parameter"
-                        raise InputError(cause, hint=choices(param, list(program.params)))
-                    for value in set(values) - set(program.params[param]):
-                        raise InputError(f"exclude names {param}={value}, which no cell has")
+    def _templates(self, name: str, program: Program) -> varying.Templates:
+        """Each is tried with every cell's values."""
+        own, known = self._varying.get(name, {}), matrix.names_of(program)
+        shared = self._varying[None].items()
+        templates = {k: text for k, text in shared if getattr(program.resources, k) is None} | own
+        for key, text in templates.items():
+            section = ("programs", name) if key in own else ()
+            with self._at(*section, *([] if key == "timeout" else ["resources"]), key):
+                placeholders.check(text, known, f'program "{name}"')
+                for params in matrix.points_of(program):
+                    try:
+                        varying.settings_for({key: text}, params)
+                    except ValidationError as error:
+                        cause = _explained(self._source, error.errors()[0]).cause
+                        cell = Cell(name, params).label
+                        raise InputError(f"for {cell}, {cause}") from None
+        return templates
 
 
 def _excuse_others_metrics(campaign: Campaign, programs: list[str]) -> None:
@@ -299,16 +330,6 @@ def _revs(name: str, build: Build, repository: Path) -> dict[str, str]:
     if len(commits) > git.MOST_COMMITS:
         raise InputError(f"{len(commits):,} commits are past the limit of {git.MOST_COMMITS:,}")
     return {f"{name}-{commit[:10]}": commit for commit in commits}
-
-
-def _check_placeholders(text: str, known: list[str], owner: str, shell: bool = False) -> None:
-    for name in placeholders.names_in(text, shell):
-        if name not in known:
-            listed = ", ".join(f"{{{each}}}" for each in known)
-            raise InputError(
-                f"{owner} uses {{{name}}}, but there is no such parameter",
-                hint=f"It has {listed}. For a brace itself, write {{{{ or }}}}.",
-            )
 
 
 def _check_no_shell_syntax(typed: Any, program: Program) -> None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from profmatrix.config.schema import Build, Program
+from profmatrix.config.matrix import points_of
+from profmatrix.config.schema import Build, Program, Resources
+from profmatrix.config.varying import Templates, settings_for
 from profmatrix.errors import InputError
 
 
@@ -26,12 +27,17 @@ class ResolvedBuild(Build):
     origin: str = ""  # its folder as typed, which stays the same when the project moves
     commit: Commit | None = None
     series: str | None = None  # the entry whose `revs` it is one of
+    entry: str = ""  # its name in the config
+    # Its parameters. They are still to be filled into shell text, and are in the rest already.
+    values: dict[str, str] = Field(default_factory=dict)
 
 
 class ResolvedProgram(Program):
     """With the config's defaults filled in."""
 
     lines: dict[str, int]
+    # Left out of `timeout` and `resources`: ask the campaign for a cell's.
+    varying: Templates = Field(default_factory=dict)
     gate_optional: tuple[str, ...] = ()  # what the config's `gate` names for other programs
 
 
@@ -71,11 +77,18 @@ class Campaign(BaseModel):
         return [*(name for name, build in self.builds.items() if not build.path), *self.imports]
 
     def cells(self, program: str) -> Iterator[Cell]:
-        settings = self.programs[program]
-        for values in itertools.product(*settings.params.values()):
-            params = dict(zip(settings.params, values, strict=True))
-            if not any(_matches(params, entry) for entry in settings.exclude):
-                yield Cell(program, params)
+        return (Cell(program, params) for params in points_of(self.programs[program]))
+
+    def timeout_of(self, cell: Cell) -> float | None:
+        program = self.programs[cell.program]
+        return program.timeout or settings_for(program.varying, cell.params).timeout
+
+    def resources_of(self, cell: Cell) -> Resources:
+        program = self.programs[cell.program]
+        if not program.varying:
+            return program.resources
+        own = settings_for(program.varying, cell.params).resources
+        return program.resources.model_copy(update=own.model_dump(exclude_unset=True))
 
     def profilers_of(self, program: str) -> dict[str, dict[str, Any]]:
         return self.programs[program].profilers or {}
@@ -92,7 +105,3 @@ class Campaign(BaseModel):
     def error(self, program: str, key: str, cause: str, hint: str | None = None) -> InputError:
         lines = self.programs[program].lines
         return InputError(cause, self.shown_config_file, lines.get(key, lines[""]), hint=hint)
-
-
-def _matches(params: dict[str, str], entry: dict[str, list[str]]) -> bool:
-    return all(params[name] in values for name, values in entry.items())

@@ -112,7 +112,18 @@ class Section(BaseModel):
         return {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
 
 
-class Build(Section):
+class Matrix(Section):
+    params: dict[str, Annotated[Texts, Field(min_length=1)]] = {}
+    """A list of values for each parameter; each combination is made."""
+    cases: Annotated[
+        list[Annotated[dict[str, Text], Field(min_length=1)]], BeforeValidator(_listed)
+    ] = []
+    """Values that go together, crossed with `params`."""
+    exclude: Annotated[list[dict[str, Texts]], BeforeValidator(_listed)] = []
+    """Combinations that match all keys of an entry are dropped."""
+
+
+class Build(Matrix):
     path: Text | None = None
     """A folder that is already built."""
     source: Text | None = None
@@ -155,13 +166,9 @@ class Resources(Section):
     """The limit for one run: minutes, or with a unit: 2h."""
 
 
-class Program(Section):
+class Program(Matrix):
     command: Annotated[Words, Field(min_length=1)]
     """Split as a shell would, never run by one."""
-    params: dict[str, Annotated[Texts, Field(min_length=1)]] = {}
-    """A cell for each combination."""
-    exclude: Annotated[list[dict[str, Texts]], BeforeValidator(_listed)] = []
-    """Cells that match all keys of an entry are dropped."""
     inputs: Texts = []
     """Files, folders or globs that count even if they are not read."""
     outputs: Texts = []
@@ -224,7 +231,11 @@ class Config(Section):
 
 
 def json_schema() -> str:
-    return json.dumps(Config.model_json_schema(), indent=2, ensure_ascii=False) + "\n"
+    schema = Config.model_json_schema()
+    program, resources = (schema["$defs"][name]["properties"] for name in ("Program", "Resources"))
+    for key in (program["timeout"], *resources.values()):
+        key.get("anyOf", []).append({"type": "string", "pattern": r"\{.+\}"})  # a parameter
+    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ MOST_BYTES = 2 << 20
 _MOST_NODES = 1_000_000  # aliases multiply
 _DEEPEST = 20
 # Under these keys, `null` and `~` are what the user wants on the command line.
-_VERBATIM_KEYS = {"params", "env", "exclude", "command", "args", "launcher"}
+_VERBATIM_KEYS = {"params", "cases", "env", "exclude", "command", "args", "launcher"}
 
 
 @dataclass

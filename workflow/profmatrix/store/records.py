@@ -25,6 +25,8 @@ class BuildEntry:
     message: str | None = None
     sources: str | None = None  # their digest in store/sources.py
     committed_at: str | None = None
+    params: str = "{}"  # JSON text
+    entry: str | None = None  # the config's entry, where that has parameters
 
 
 @dataclass

@@ -101,7 +101,8 @@ RECORD_TABLES: dict[str, Columns] = {
     "builds": _columns(
         """build VARCHAR, campaign VARCHAR, commit VARCHAR, created_at TIMESTAMP,
         record_id VARCHAR, position INTEGER, commit_order BIGINT, subject VARCHAR, status VARCHAR,
-        message VARCHAR, is_current BOOLEAN, sources VARCHAR, committed_at TIMESTAMP"""
+        message VARCHAR, is_current BOOLEAN, sources VARCHAR, committed_at TIMESTAMP,
+        params VARCHAR, entry VARCHAR"""
     ),
     "programs": _columns(
         """record_id VARCHAR, program VARCHAR, threshold DOUBLE, same_output BOOLEAN,

@@ -14,7 +14,7 @@ SELECT program, params, version, commit,
        arg_max(value, record_id) AS value,
        arg_max(threshold, record_id) AS threshold
 FROM campaign_cells
-JOIN builds USING (record_id, build)
+JOIN (SELECT * EXCLUDE (params) FROM builds) USING (record_id, build)
 JOIN programs USING (record_id, program)
 JOIN timed USING (run_id)
 JOIN run_versions USING (run_id)

@@ -10,7 +10,7 @@ SELECT program, params, commit, any_value(commit_order) AS commit_order,
        arg_max(build, record_id) AS build, any_value(subject) AS subject,
        arg_max(if(status = 'ok', 'did not run', 'did not build'), record_id) AS absence,
        max(record_id) = (SELECT max(record_id) FROM campaigns WHERE kind = 'campaign') AS is_latest
-FROM builds JOIN measured USING (record_id)
+FROM (SELECT * EXCLUDE (params) FROM builds) JOIN measured USING (record_id)
 LEFT JOIN crashed USING (record_id, build, program, params)
 WHERE commit IS NOT NULL AND (status <> 'ok' OR has_crashed)
 GROUP BY program, params, commit

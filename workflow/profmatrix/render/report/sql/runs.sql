@@ -17,7 +17,8 @@ WITH wanted AS (
     SELECT run_id, build, program, params, commit, any_value(subject) AS subject,
            bool_or(is_current AND record_id IN (FROM standing)) AS is_standing,
            max((is_current, record_id, -position)) AS recency
-    FROM uses JOIN builds USING (record_id, build) SEMI JOIN wanted USING (run_id)
+    FROM uses JOIN (SELECT * EXCLUDE (params) FROM builds) USING (record_id, build)
+    SEMI JOIN wanted USING (run_id)
     GROUP BY run_id, build, program, params, commit
 ), owned AS (
     SELECT run_id, list(
