@@ -221,9 +221,12 @@ def test_unwatched_everything_nearby_counts_and_one_note_says_so(lone, way):
     assert why(lone) == ["notes/unread.txt changed"] * 2
 
 
-def test_a_program_that_cannot_be_traced_still_runs(lone):
-    source = "#include <sys/ptrace.h>\nint main(void) { return ptrace(PTRACE_TRACEME, 0, 0, 0); }"
-    compile_c(source, lone.folder / "out/v1/shy")
+@pytest.mark.parametrize(
+    ("result", "flags"), [("ptrace(PTRACE_TRACEME, 0, 0, 0)", []), ("0", ["-fsanitize=leak"])]
+)
+def test_a_program_that_cannot_be_traced_still_runs(lone, result, flags):
+    source = f"#include <sys/ptrace.h>\nint main(void) {{ return {result}; }}"
+    compile_c(source, lone.folder / "out/v1/shy", *flags)
     lone.add_program("p", "{build}/shy")
 
     assert lone.printed() == ""

@@ -60,6 +60,7 @@ static const struct call { int number; char kind; signed char folder, path, flag
     {SYS_connect, 'c'},                {SYS_bind, 'b'},              {SYS_ptrace, 'd'},
     {SYS_chroot, 'm'},                 {SYS_pivot_root, 'm'},        {SYS_mount, 'm'},
     {SYS_symlinkat, 's', NONE, 0},     {425 /* io_uring_setup */, 'u'},
+    {SYS_clone, 'n'},
 };
 enum { CALLS = sizeof calls / sizeof *calls };
 
@@ -153,7 +154,9 @@ static void log_address(char kind, pid_t thread, const uint64_t *args) {
 static void log_call(const struct call *call, pid_t thread, const uint64_t *args) {
     char given[PATH_MAX + 256] = "", path[3 * PATH_MAX] = "", link[60], kind = call->kind;
     if (kind == 'c' || kind == 'b') return log_address(kind, thread, args);
-    if (kind == 'd') return log_record('d', thread, "", "", "");
+    /* An untraced child, as LeakSanitizer starts, keeps the filter: its calls then fail. */
+    if (kind == 'n' && !(args[0] & CLONE_UNTRACED)) return;
+    if (kind == 'd' || kind == 'n') return log_record('d', thread, "", "", "");
     if (kind == 'u') return log_record('!', thread, "", "io_uring can open files unseen", "");
     if (kind == 'm') return log_record('!', thread, "", "it has a file system of its own", "");
     if (call->path != NONE && !read_text(thread, args[call->path], given)) return;
@@ -231,11 +234,16 @@ static void trace(pid_t program, const char *log, int line) {
 }
 
 static int install_filter(void) {
-    struct sock_filter steps[CALLS + 5], *next = steps;
+    struct sock_filter steps[CALLS + 9], *next = steps;
 #define STEP(...) (*next++ = (struct sock_filter)__VA_ARGS__)
     STEP(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)));
-    STEP(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OUR_ARCH, 0, CALLS + 2));
+    STEP(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OUR_ARCH, 0, CALLS + 6));
     STEP(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)));
+    /* glibc's fstat, which names no path, would make two stops in three. */
+    STEP(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_newfstatat, 0, 3));
+    STEP(BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[3])));
+    STEP(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AT_EMPTY_PATH, CALLS + 1, 0));
+    STEP(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE));
     for (int i = 0; i < CALLS; i++)
         STEP(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, calls[i].number, CALLS - i, 0));
     STEP(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
