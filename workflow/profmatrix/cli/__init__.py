@@ -59,6 +59,7 @@ def run_command(command: click.Command, name: str) -> None:
             raise
         note(message)
         status = 2
+    gc.freeze()  # spares the collections at exit
     sys.exit(status if isinstance(status, int) else 0)
 
 
