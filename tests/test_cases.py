@@ -9,10 +9,7 @@ import pytest
 
 from support import SHARED
 
-PATTERNS = ["faults/stale-*.sh", "faults/moved-*.sh", "faults/gate-kernel-file-identity.sh"]
-PATTERNS += [
-    f"reports/{name}/check.sh" for name in ("exit-status", "needs-terminal", "worker-memory")
-]
+PATTERNS = ["faults/*.sh", "reports/*/check.sh"]
 SCRIPTS = sorted(path for pattern in PATTERNS for path in (SHARED / "cases").glob(pattern))
 
 

@@ -107,7 +107,8 @@ def test_clean_older_than_keeps_what_a_campaign_has_just_found_current(project):
 
 def test_sql_has_every_format_and_a_notebook_gets_a_data_frame(cli):
     cli("run", "x", "--repeats", "3", "true")
-    query = "SELECT count(*) AS n, 9007199254740993 AS big FROM measurements WHERE unit = 'bytes'"
+    query = "SELECT count(*) AS n, 9007199254740993 AS big FROM measurements"
+    query += " WHERE metric = 'max_rss_bytes'"
 
     assert cli.json("sql", query) == [{"n": 3, "big": 9007199254740993}]
     rows = csv.DictReader(io.StringIO(cli("sql", query, "--format", "csv").stdout))
@@ -145,7 +146,7 @@ def test_init_overwrites_nothing(cli):
 def test_status_names_every_profiler_and_the_fix_for_each_missing_one(cli):
     rows = cli.json("status")
 
-    assert len(rows) == 15
+    assert len(rows) == 18
     assert all(bool(row["fix"]) != row["found"] for row in rows)
 
 

@@ -58,7 +58,8 @@ def test_a_new_profilers_figure_is_judged_and_shown_as_declared(
     measure, cli, rate, verdict, status
 ):
     row = measure(60, rate)["fps"]
-    assert (row["verdict"], row["gates"], row["paired"], row["rounds"]) == (verdict, True, True, 10)
+    assert (row["verdict"], row["gates"], row["paired"]) == (verdict, True, True)
+    assert row["rounds"] == (14 if verdict == "unchanged" else 10)
     assert row["threshold"] == pytest.approx(5 / 60)
 
     # The command has no such profiler: all that it knows is what the runs hold.
@@ -104,5 +105,5 @@ def test_a_notes_kind_does_not_come_from_its_words(made, cli):
         made.interleaved(made.timing, walls, walls, {"cpu": "Two"}, notes=[note], cpu="One")
     )
     markdown = cli("compare", "a", "b", "--format", "md").stdout
-    assert "different CPU models" in markdown
-    assert "measured apart" not in markdown
+    assert "- warning: the sides ran on different CPU models" in markdown
+    assert "- note: warning: measured apart" in markdown

@@ -47,8 +47,8 @@ def test_every_value_equals_the_real_tools(cli, name):
     with profmatrix.open(cli.results) as database:
         workload = load_workload(database, run.run_id)
         kernels = top_kernels(database, run.run_id)
-        blocks = filter(catalogue.has_metrics, catalogue.block_titles())
-        metrics = [m for b in blocks for m in catalogue.block_metrics(workload.architecture, b)]
+        blocks = catalogue.blocks_of(workload)
+        metrics = [m for b in blocks for m in catalogue.block_metrics(workload, b)]
         for path in set((CORPUS / name).glob("expected*.csv")) - {
             CORPUS / name / "expected-top.csv"
         }:
@@ -132,8 +132,11 @@ def test_a_workload_without_dispatches_says_so(cli, shared):
 def test_swizzling_is_seen_and_untouched_kernels_raise_no_alarm(cli, rows, shared):
     for name in ("mi300x-bmm1", "mi300x-bmm2", "mi300-gemm-no-swizzle", "mi300-gemm-swizzle"):
         cli.load(name, shared(f"corpus/rocprof-compute/{name}"))
-    first = rows("compare", "mi300x-bmm1", "mi300x-bmm2")[0]
-    assert (first["metric"], first["verdict"]) == ("Bank conflict rate", "improved")
+    found = rows("compare", "mi300x-bmm1", "mi300x-bmm2")
+    moved = [(row["metric"], row["verdict"]) for row in found if "batched" in row["name"]]
+    assert moved[0] == ("total_ns", "regressed")  # fewer conflicts, bought with unaligned accesses
+    assert moved[3] == ("Stalls on unaligned access", "regressed")
+    assert ("Bank conflict rate", "improved") in moved
     found = rows("compare", "mi300-gemm-no-swizzle", "mi300-gemm-swizzle", "--block", "17")
     verdicts = {row["verdict"] for row in found if "micro_tk" not in row["name"]}
     assert verdicts == {"unchanged", "inconclusive"}
