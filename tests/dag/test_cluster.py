@@ -1,12 +1,14 @@
 """Campaigns on the real Slurm cluster that scripts/slurm-test starts."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 import profmatrix
 from projects import programs_in, wait_until
@@ -129,3 +131,124 @@ def test_a_refused_submission_gives_slurms_reason(project):
     project.add_program("lost", resources={"partition": "nowhere"})
 
     assert "invalid partition" in project.campaign(*QUICK, status=1).stderr.lower()
+
+
+def allocation_of(project, name):
+    """Each task's node and GPUs, as Slurm started it."""
+    (run,) = project.cli.sql(f"FROM cells WHERE program = '{name}'")
+    return sorted((project.cli.results / "runs" / run["run_id"] / "stdout").read_text().split())
+
+
+def test_gpu_jobs_get_the_shape_that_they_ask_for(project, submitted):
+    del project.config["builds"]["v2"]
+    shown = ["sh", "-c", "echo $SLURMD_NODENAME:$SLURM_NTASKS:$SLURM_GPUS_ON_NODE"]
+    wide = {"nodes": 2, "tasks": 8, "gpus": 4, "gpu_model": "test-80gb"}
+    project.add_program("wide", shown, launcher="srun", resources=wide)
+    project.add_program("lone", shown, launcher="srun", resources={"tasks": 1, "gpus": 4})
+    project.add_program("spread", shown, launcher="srun", resources={"nodes": 2, "gpus": 1})
+
+    project.campaign(*QUICK)
+
+    assert allocation_of(project, "wide") == ["node1:8:4"] * 4 + ["node2:8:4"] * 4
+    assert [line[5:] for line in allocation_of(project, "lone")] == [":1:4"]
+    assert allocation_of(project, "spread") == ["node1:2:1", "node2:2:1"]
+    assert sorted(nodes for (nodes,) in submitted("%D")) == ["1", "2", "2"]
+
+
+def test_nodes_need_no_compiler(project):
+    for name in (profilers := ["callgrind", "massif", "strace"]):
+        require_profiler(name)
+    assert subprocess.run(["srun", "cc", "--version"], capture_output=True).returncode
+    del project.config["builds"]["v2"]
+    project.add_program("app", launcher="srun", resources={"nodes": 2}, profilers=profilers)
+
+    project.campaign(*QUICK)
+
+    assert [run["status"] for run in project.cli.sql("FROM runs")] == ["ok"] * 3
+
+
+def test_modules_are_loaded_once_on_the_node(project):
+    project.write("modules/tool/1", "#%Module\nsetenv TOOL one\n")
+    lines = ["module use modules", "module load tool/1", "hostname >>log/setups"]
+    project.config["setup"] = lines
+    project.add_program("app", "{build}/app app", launcher="sh -c 'echo $TOOL; $0'", expect="one")
+    project.add_program("there", setup='test -n "$SLURM_JOB_ID"')
+
+    project.campaign(*QUICK)
+
+    hosts = (project.folder / "log/setups").read_text().split()
+    assert len([host for host in hosts if host != "login"]) == len(["app", "there"])
+    project.save()
+    (again,) = project.cli.json("campaign", "--dry-run", *QUICK[:2])
+    assert again["program"] == "there"
+    assert "its `setup` fails where the campaign starts" in again["why"]
+
+
+def pre_empt():
+    command = ["srun", "--partition", "urgent", "--nodes", "2", "--exclusive", "true"]
+    subprocess.run(command, check=True, timeout=120)
+
+
+def test_a_job_that_is_pre_empted_ends_the_campaign(project):
+    project.add_program("held")
+    project.hold("held")
+    campaign = project.start_campaign(*QUICK)
+    project.await_start("held")
+
+    pre_empt()
+    _, errors = campaign.communicate(timeout=200)
+
+    assert campaign.returncode == 1
+    assert "run it again" in errors
+
+
+def test_finished_runs_outlast_a_requeue_and_the_time_limit(project):
+    """Of 33 cells, the first and the last share a job."""
+    del project.config["builds"]["v2"]
+    project.config["resources"] = {"partition": "requeued", "runtime": "30s"}
+    project.add_program("many", "{build}/app {n}", params={"n": list(range(33))})
+    hold = project.hold("32")
+    campaign = project.start_campaign(*QUICK)
+    project.await_start("32")
+    listed = map(str.split, jobs("%i %k", "pending,running"))
+    others = [job for job, comment in listed if not comment.endswith("wildcards_0")]
+    subprocess.run(["scancel", *others], check=True)
+    assert "0" in programs_in(project.starts())
+
+    pre_empt()
+    _, errors = campaign.communicate(timeout=400)
+
+    assert (campaign.returncode, "TIMEOUT" in errors) == (1, True), errors
+    assert programs_in(project.starts()) & {"0", "32"} == {"32"}
+    hold.unlink()
+    project.config["programs"]["many"]["params"]["n"] = [0, 32]
+    project.campaign(*QUICK)
+    assert programs_in(project.starts()) == {"32"}
+
+
+@pytest.mark.parametrize("launcher", ["mpirun -n {ranks} --map-by node", "srun"])
+def test_a_strong_scaling_campaign_finds_the_slow_rank(cli, submitted, launcher):
+    require_profiler("perf-record")
+    shutil.copytree(ROOT / "config/examples/mpi", cli.folder, dirs_exist_ok=True)
+    yaml, path = YAML(), cli.folder / "campaign.yaml"
+    config = yaml.load(path)
+    heat = config["programs"]["heat"]
+    del heat["params"]
+    heat["cases"] = [{"ranks": 1, "nodes": 1}, {"ranks": 2, "nodes": 2}, {"ranks": 4, "nodes": 2}]
+    heat["launcher"], heat["resources"]["nodes"] = launcher, "{nodes}"
+    yaml.dump(config, path)
+
+    rows = cli.json("campaign", *QUICK)
+
+    assert sorted(nodes for (nodes,) in submitted("%D")) == ["1"] * 2 + ["2"] * 4
+    walls = [row for row in rows if row["metric"] == "wall_ns"]
+    found = [(row["verdict"], row["culprit"], row["culprit_rank"]) for row in walls[1:]]
+    assert found == [("regressed", "relax", 1)] * 2
+    spread = cli.json("summary", "slow", "--kind", "rank")
+    assert [(row["ranks"], row["max_rank"]) for row in spread if row["name"] == "relax"] == [
+        (2, 1),
+        (4, 1),
+    ]
+    scaling = cli.json("sweep", "heat", "--over", "ranks", "--build", "even")
+    assert [row["speedup"] > 0 for row in scaling] == [True] * 3
+    assert "on rank 1" in (cli.results / "report.html").read_text()

@@ -45,7 +45,7 @@ def campaign(rng, before, after, threshold=0.02, **settings):
     for own, other, contestant in zip("ab", "ba", contestants, strict=True):
         facts = (own, "ok", None, None, None, other, 0.05, "wall_ns", None, stopping, 0, [], None)
         figures = {m.name: Series(m.unit, v, range(len(v))) for m, v in contestant.figures.items()}
-        sides.append(Side(*facts, figures))
+        sides.append(Side(*facts, figures=figures))
     return stopping, figure_comparisons(
         Pair({}, *sides, threshold, False, Declarations(before)), None
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 from profmatrix.analysis.kinds import CALL_KINDS, KINDS, OWN_TABLES, TRACE_TABLES
 from profmatrix.analysis.queries import query
+from profmatrix.analysis.ranks.spread import rank_rows
 from profmatrix.analysis.steps.views import view_rows
 from profmatrix.analysis.summaries import find_origins
 from profmatrix.store.database import Database, Row
@@ -36,6 +37,10 @@ def metrics_of(database: Database, run_ids: Iterable[str]) -> list[Row]:
     return database.rows(
         f"""SELECT run_id, kind, metric FROM (
             SELECT run_id, 'function' AS kind, metric, rowid AS position FROM costs
+            UNION ALL SELECT run_id, 'rank', metric, costs.rowid
+                FROM costs JOIN run_ranks USING (run_id) WHERE kind = 'function'
+            UNION ALL SELECT run_id, 'rank', kind || '_ns', 0
+                FROM run_ranks WHERE kind <> 'function'
             UNION ALL SELECT run_id, 'measurement', metric, rowid FROM measurements)
         WHERE {_IN_RUNS} GROUP BY run_id, kind, metric ORDER BY kind, min(position)""",
         _runs(run_ids),
@@ -52,6 +57,8 @@ def summary_rows(
     """The runs' rows of one of KINDS, each with `run_id`; within a run, the largest first."""
     if kind in TRACE_TABLES:
         return view_rows(database, run_ids, kind, by)
+    if kind == "rank":
+        return rank_rows(database, run_ids, metric)
     runs = _runs(run_ids)
     if kind in ("function", "measurement"):
         name = "cost_summary" if kind == "function" else "measurement_summary"

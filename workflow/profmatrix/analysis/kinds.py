@@ -4,7 +4,7 @@
 KINDS = (
     *("kernel", "warp", "syscall", "libcall", "api", "copy", "alloc"),
     *("function", "measurement", "marker", "device", "sm"),
-    *("step", "operator", "collective", "gap"),
+    *("step", "operator", "collective", "gap", "rank"),
 )
 TRACE_TABLES = {
     "step": "step_summaries",
@@ -17,6 +17,7 @@ OWN_TABLES = {
     "measurement": "measurements",
     "device": "device_summaries",
     "sm": "sm_summaries",
+    "rank": "run_ranks",
     **TRACE_TABLES,
 }
 SPAN_KINDS = tuple(kind for kind in KINDS if kind not in OWN_TABLES)

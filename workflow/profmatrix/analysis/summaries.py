@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from profmatrix.analysis.kinds import CALL_KINDS
 from profmatrix.analysis.queries import query
+from profmatrix.analysis.ranks import spread
 from profmatrix.analysis.steps import tables as steps
 from profmatrix.store.database import Database
 from profmatrix.store.loading import insert_rows
@@ -47,6 +48,7 @@ TABLES: dict[str, Columns] = {
     },
     "sm_summaries": {"run_id": "VARCHAR", "sm": "INTEGER", "warps": "BIGINT", "cycles": "UBIGINT"},
     **steps.TABLES,
+    **spread.TABLES,
 }
 
 
@@ -60,6 +62,7 @@ def store_summaries(database: Database, run_ids: list[str]) -> None:
         _store(database, traces[start : start + _RUNS_PER_SCAN])
     totals = f"INSERT INTO span_summaries BY NAME {query(__file__, 'total_summaries')}"
     database.execute(totals, {"runs": json.dumps(run_ids)})
+    spread.store_function_ranks(database, run_ids)
 
 
 def find_origins(database: Database, run_ids: Sequence[str], picked: str, has_calls: bool) -> None:
@@ -79,6 +82,7 @@ def _store(database: Database, run_ids: list[str]) -> None:
     _scratch(database, "span_groups", query(__file__, "span_groups"), run_ids)
     kinds = {row["kind"] for row in database.rows("SELECT DISTINCT kind FROM span_groups")}
     _store_names(database, run_ids, bool(kinds & CALL_KINDS))
+    spread.store_span_ranks(database)
     if kinds & {"kernel", "copy"}:
         from profmatrix.analysis.devices import device_rows
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from profmatrix import profilers
+from profmatrix.campaign.rank_files import read_with_ranks
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.base import Reader
 from profmatrix.profilers.common.source import Source, sources_under
@@ -112,7 +113,7 @@ def import_runs(
             if ignored and not drafts:
                 run.notes.append({"kind": "ignored", "message": _ignored_note(ignored)})
             draft = stack.enter_context(draft_run(folder, run.run_id))
-            batches = _batches(reader.read(sources), run, on_rows)
+            batches = _batches(read_with_ranks(reader, sources), run, on_rows)
             write_tables(draft, run.run_id, reader.reader_version, batches, None, reader.metrics)
             drafts.append((run, draft))
         for run, draft in drafts:

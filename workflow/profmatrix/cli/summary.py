@@ -85,7 +85,7 @@ def command(
         sections = _sections(kinds, kind, with_extras=output_format == "table" and not metric)
         tables = {}
         for section, runs in sections.items():
-            shortened = section == "function" and output_format == "table"
+            shortened = section in ("function", "rank") and output_format == "table"
             limit = count or (_FUNCTIONS_IN_TABLE if shortened else None)
             rows = summary_rows(database, runs, section, metric, by)
             if section == "gap" and kind == "step":

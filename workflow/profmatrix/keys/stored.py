@@ -12,7 +12,7 @@ from profmatrix.keys.sides import place_of
 from profmatrix.measure.convert import has_raw_files, tables_state
 from profmatrix.measure.task import Side
 from profmatrix.store.folder import ResultsFolder
-from profmatrix.store.runs import Run, key_of, read_run
+from profmatrix.store.runs import MERGED_FROM, Run, key_of, read_run
 
 
 class StoredRuns:
@@ -24,7 +24,9 @@ class StoredRuns:
         self.read = cache(self._read)
 
     def newest_first(self, key: str | None) -> Iterator[Run]:
-        return filter(None, map(self.read, reversed(self._by_key.get(key or "", ()))))
+        """Without merged runs: a key does not tell one cluster, or one host, from another."""
+        runs = map(self.read, reversed(self._by_key.get(key or "", ())))
+        return (run for run in runs if run and MERGED_FROM not in run.details)
 
     def latest(self, key: str | None) -> Run | None:
         return next(self.newest_first(key), None)

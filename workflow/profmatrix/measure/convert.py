@@ -85,7 +85,7 @@ def _execution_batches(reader: Reader, raw: Path) -> Iterator[Batch | RunFacts]:
         return reader.read_raw(ranks[0] if ranks else raw)
     from profmatrix.measure.merge import merged_ranks
 
-    batches = ((rank_of(each), _only_batches(reader.read_raw(each))) for each in ranks)
+    batches = ((rank_of(each), reader.read_raw(each)) for each in ranks)
     return merged_ranks(batches, Declarations(reader.metrics))
 
 

@@ -15,6 +15,7 @@ from urllib.parse import quote
 from profmatrix.native import cache_folder
 from profmatrix.profilers.common.base import run_tool
 from profmatrix.store.locks import locked, shared
+from profmatrix.store.runs import MACHINE
 
 _SETTINGS = {
     "governor": "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor",
@@ -44,6 +45,8 @@ def cpu_model() -> str:
 @cache
 def machine_settings() -> dict[str, str | int]:
     found = {name: value for name, path in _SETTINGS.items() if (value := _text(path))}
+    if pool := os.environ.get("SLURM_CLUSTER_NAME") or ("CI" if os.environ.get("CI") else None):
+        found[MACHINE] = pool
     return {**found, "kernel": platform.release(), "cpus": len(os.sched_getaffinity(0))}
 
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from profmatrix.store.batches import Batch, arrow_type
-from profmatrix.store.database import connect
+from profmatrix.store.batches import Batch, RunFacts, arrow_type, batches_of
+from profmatrix.store.database import Row, connect
 from profmatrix.store.metrics import Declarations
 from profmatrix.store.schema import READER_TABLES
 
 _SPAN_IDS_PER_RANK = 1 << 40
+_MOST_HELD_ROWS = 200_000  # beyond their sums so far
+_REMARKS = ("note", "warning")
 _MERGES = {
     "costs": """SELECT function, module, metric, unit, min(file) AS file, sum(self) AS self,
         sum(inclusive) AS inclusive, sum(calls) AS calls, sum(samples) AS samples,
@@ -34,28 +37,50 @@ _MERGES = {
 
 
 def merged_ranks(
-    ranks: Iterable[tuple[int, Iterable[Batch]]], metrics: Declarations
-) -> Iterator[Batch]:
+    ranks: Iterable[tuple[int, Iterable[Batch | RunFacts]]], metrics: Declarations
+) -> Iterator[Batch | RunFacts]:
     held: dict[str, list[pa.Table]] = defaultdict(list)
-    for rank, batches in ranks:
-        for batch in batches:
-            rows = pa.table(batch.data)
-            if batch.table == "costs":
-                shared = [name for name in rows.column_names if name in READER_TABLES["rank_costs"]]
-                yield Batch("rank_costs", _of_rank(rows.select(shared), "rank_costs", rank))
-            if batch.table in _MERGES:
-                held[batch.table].append(_with_all_columns(rows, batch.table))
-            else:
-                yield Batch(batch.table, _of_rank(rows, batch.table, rank))
+    unsummed: Counter[str] = Counter()
+    remarks: dict[str, dict[int, Row]] = defaultdict(dict)
     with connect() as connection:
-        for table, parts in held.items():
-            rows = pa.concat_tables(parts)
+
+        def summed(table: str) -> pa.Table:
+            rows = pa.concat_tables(held[table])
             if table == "measurements":
                 declared = map(metrics.find, rows["metric"].to_pylist(), rows["unit"].to_pylist())
                 ways = pa.array([metric.over_ranks for metric in declared], pa.string())
                 rows = rows.append_column("over_ranks", ways)
             connection.register("rows", rows)
-            yield Batch(table, pa.table(connection.sql(_MERGES[table])))
+            return pa.table(connection.sql(_MERGES[table]))
+
+        for rank, batch in ((rank, batch) for rank, batches in ranks for batch in batches):
+            if isinstance(batch, RunFacts):
+                yield batch
+                continue
+            table, rows = batch.table, pa.table(batch.data)
+            if table == "costs":
+                shared = [name for name in rows.column_names if name in READER_TABLES["rank_costs"]]
+                yield Batch("rank_costs", _of_rank(rows.select(shared), "rank_costs", rank))
+            if table == "findings" and len(rows) == 1 and rows["kind"][0].as_py() in _REMARKS:
+                (remark,) = rows.to_pylist()
+                remarks[re.sub(r"\d+", "", remark["message"])].setdefault(rank, remark)
+            elif table in _MERGES:
+                held[table].append(_with_all_columns(rows, table))
+                unsummed[table] += len(rows)
+                if unsummed[table] > _MOST_HELD_ROWS and table != "measurements":
+                    held[table], unsummed[table] = [_with_all_columns(summed(table), table)], 0
+            else:
+                yield Batch(table, _of_rank(rows, table, rank))
+        for table in held:
+            yield Batch(table, summed(table))
+    yield from batches_of("findings", map(_said_once, remarks.values()))
+
+
+def _said_once(by_rank: dict[int, Row]) -> Row:
+    """Remarks that differ only in their figures."""
+    rank, remark = next(iter(by_rank.items()))
+    others = f" (and likewise {len(by_rank) - 1:,} more)" if len(by_rank) > 1 else ""
+    return {**remark, "message": f"rank {rank}{others}: {remark['message']}"}
 
 
 def _of_rank(rows: pa.Table, table: str, rank: int) -> pa.Table:

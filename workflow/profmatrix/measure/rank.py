@@ -23,6 +23,9 @@ _RANK_VARIABLES = (
     "PMIX_RANK",
     "PMI_RANK",
     "MV2_COMM_WORLD_RANK",
+    "PALS_RANKID",
+    "FLUX_TASK_RANK",
+    "RANK",
     "LOCAL_RANK",
     "SLURM_PROCID",
 )

@@ -19,6 +19,7 @@ _TRACE = re.compile(r'"(traceEvents|ph)"\s*:')
 
 class Speedscope(Reader):
     title = "speedscope JSON (py-spy, rbspy, dotnet-trace)"
+    adds_files_up = True
     metrics = (PROFILE_TIME,)
 
     def recognises(self, source: Source) -> bool:

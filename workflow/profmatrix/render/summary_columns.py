@@ -86,6 +86,19 @@ _OTHERS = {
         Column("warps", kind="count"),
         Column("cycles", kind="count"),
     ),
+    "rank": (
+        Column("name", kind="name"),
+        Column("module", kind="name", priority=3),
+        Column("metric", priority=2),
+        Column("unit", data_only=True),
+        Column("mean", kind="value"),
+        Column("max", kind="value"),
+        Column("max_rank", "on rank", "raw"),
+        Column("imbalance", kind="ratio"),
+        Column("is", "", human_only=True, priority=1),
+        *(Column(key, data_only=True) for key in ("min", "ranks", "waiting", "scope")),
+        _KIND,
+    ),
     **trace_columns.COLUMNS,
 }
 TOP = (
@@ -107,7 +120,7 @@ TOP = (
 # People see these only where some row has a value.
 _OPTIONAL = frozenset(
     {"rank", "module", "inclusive", "calls", "samples", "stddev", "bytes", "bandwidth", "cycles"}
-    | {"shortest", "longest", "copy_bytes", "launch_delay_mean_ns", "error"}
+    | {"shortest", "longest", "copy_bytes", "launch_delay_mean_ns", "error", "is"}
     | trace_columns.OPTIONAL
 )
 
@@ -156,6 +169,8 @@ def _worded_cells(row: Mapping[str, Any]) -> dict[str, str]:
         tid, index = row.get(f"{end}_tid"), row.get(f"{end}_call_index")
         if tid is not None:
             cells[key] = f"tid {tid}" + ("" if index is None else f" #{index}")
+    if row.get("waiting") is True:
+        cells["is"] = "waiting"
     if row.get("module") and "module_path" not in row:
         cells["module"] = row["module"].rpartition("/")[2] or row["module"]
     return cells

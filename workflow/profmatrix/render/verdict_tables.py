@@ -10,7 +10,7 @@ from profmatrix.render.tables import Column, format_table, human
 from profmatrix.store.database import Row
 
 _CELL = ("candidate_build", "program", "params", "title")
-_CULPRIT = ("culprit", "share", "culprit_source")
+_CULPRIT = ("culprit", "culprit_rank", "share", "culprit_source")
 _SIDES = ("baseline", "candidate")
 _LEAST_NAME_WIDTH = 24
 _GAP = 2
@@ -56,6 +56,7 @@ def _columns(
     baseline, candidate = (
         side if _varies(rows, f"{side}_build") else rows[0][f"{side}_build"] for side in _SIDES
     )
+    has_rank = any(row.get("culprit_rank") is not None for row in shown)
     columns = [
         (Column("candidate_build", "build"), _varies(rows, "candidate_build")),
         (Column("program"), has_cells or not are_parts),
@@ -72,6 +73,7 @@ def _columns(
         (Column("mean_ns", "per call", priority=4), has("mean_ns")),
         (Column("calls", priority=3), has("calls")),
         (Column("culprit", kind="name"), has("culprit")),
+        (Column("culprit_rank", "rank", "raw", missing=""), has_rank),
         (Column("share", kind="percent", missing=""), has("share")),
         (Column("culprit_source", "lines", priority=3), has("culprit_source")),
     ]

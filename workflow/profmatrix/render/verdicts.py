@@ -17,7 +17,7 @@ from profmatrix.store.database import Row
 
 _DATA_COLUMNS = """program params scope name metric unit baseline candidate ratio ci_low ci_high
     rounds paired verdict culprit culprit_share culprit_source threshold status note profiler
-    baseline_build candidate_build gates culprit_path cause"""
+    baseline_build candidate_build gates culprit_path cause culprit_rank"""
 _CHANGED = (REGRESSED, IMPROVED, ADDED, REMOVED)
 _MOST_STEADY_ROWS = 40  # past this, only the figures that need attention are listed
 _MOST_PARTS = 10  # of one cell and kind

@@ -17,6 +17,9 @@ from profmatrix.store.files import file_tail, from_fields, now, read_json, write
 from profmatrix.store.folder import ResultsFolder
 
 BUSY_SHARE = 0.25  # of all CPUs: a run's `other_load` above this means a busy machine
+# Keys of a run's `details`.
+MACHINE = "machine"  # what its host is one of, where that is a cluster's node or a CI runner
+MERGED_FROM = "merged_from"  # the results folder in which it was made
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 

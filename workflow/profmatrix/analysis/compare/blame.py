@@ -17,6 +17,7 @@ _SLIGHTEST_CHANGE = 0.001  # of an exact total
 def assign_blame(database: Database, profiles: Sequence[Profile]) -> None:
     """Set `blame` on each profile that has a part to blame."""
     moved = [p for p in profiles if abs(p.change) > _SLIGHTEST_CHANGE * p.before]
+    moved = [profile for profile in moved if profile.awaited_rank is None]
     if of_functions := [profile for profile in moved if profile.scope == "function"]:
         from profmatrix.analysis.compare.functions import blame_functions
 

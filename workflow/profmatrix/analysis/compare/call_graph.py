@@ -13,6 +13,7 @@ from profmatrix.analysis.compare.evidence import scratch_table
 from profmatrix.analysis.compare.ownership import Owners, Rank
 from profmatrix.analysis.compare.profiles import Profile
 from profmatrix.analysis.queries import query
+from profmatrix.analysis.ranks.spread import define_waiting
 from profmatrix.store.database import Database
 from profmatrix.store.read_files import read_files
 
@@ -87,6 +88,7 @@ class Graph:
     samples: np.ndarray
     edges: Edges
     stacks: Stacks | None
+    is_set_aside: np.ndarray  # waiting for other ranks, which nobody pays for
 
     @cached_property
     def calls(self) -> np.ndarray:
@@ -116,10 +118,13 @@ def load_graphs(database: Database, profiles: Sequence[Profile]) -> Iterator[Gra
     """Leaves the temporary tables blamed_runs and graph_spellings, whose `id` is the position."""
     sides = [
         {"id": number, "is_later": bool(side), "run_id": run_id, "metric": profile.metric.name}
+        | {"only_rank": profile.rank, "is_work_alone": profile.is_work_alone}
         for number, profile in enumerate(profiles)
         for side, run_id in enumerate(profile.runs)
     ]
     columns = {"id": "INTEGER", "is_later": "BOOLEAN", "run_id": "VARCHAR", "metric": "VARCHAR"}
+    columns |= {"only_rank": "INTEGER", "is_work_alone": "BOOLEAN"}
+    define_waiting(database)
     scratch_table(database, "blamed_runs", columns, sides)
     runs = [run_id for profile in profiles for run_id in profile.runs]
     nodes, edges, frames = (
@@ -174,9 +179,24 @@ def _graph(
         both(nodes, "samples"),
         edges,
         stacks,
+        nodes["is_set_aside"].astype(bool),
     )
     graph.ranks[_allocator_wrappers(graph)] = Rank.INSTALLED
+    if graph.is_set_aside.any():
+        _set_aside(graph)
     return graph
+
+
+def _set_aside(graph: Graph) -> None:
+    """Ranked with the user's code, they and not their callers pay for the libraries below."""
+    nearest = graph.ranks[~graph.is_set_aside].max(initial=0)
+    graph.ranks[graph.is_set_aside] = nearest
+    if stacks := graph.stacks:
+        frames = np.where(graph.ranks[stacks.nodes] == nearest, np.arange(len(stacks.nodes)), -1)
+        payers = np.maximum.reduceat(frames, stacks.starts)
+        waits = (payers >= 0) & graph.is_set_aside[stacks.nodes[payers]]
+        stacks.cost, stacks.samples = stacks.cost * ~waits, stacks.samples * ~waits
+        graph.edges = stacks.edges(len(graph.names))
 
 
 def _allocator_wrappers(graph: Graph) -> list[int]:

@@ -15,6 +15,7 @@ from profmatrix.analysis.compare.errors import error_comparisons
 from profmatrix.analysis.compare.evidence import Pair, load_pairs
 from profmatrix.analysis.compare.figures import failure, figure_comparisons
 from profmatrix.analysis.compare.profiles import Profile, load_profiles, part_comparisons
+from profmatrix.analysis.compare.stragglers import with_stragglers
 from profmatrix.analysis.compare.traces.pairing import TracePair, prepare_traces
 from profmatrix.store.database import Database, Row
 
@@ -42,6 +43,7 @@ def compare_pairs(database: Database, entries: Sequence[Row]) -> list[Comparison
     for pair, trace in prepare_traces(database, pairs).items():
         cells[_key(pair)].traces[pair] = trace
     profiles = load_profiles(database, [pair for pair in pairs if pair.is_ok])
+    profiles = with_stragglers(database, profiles)
     for profile in profiles:
         cells[_key(profile.pair)].profiles.append(profile)
     for cell in cells.values():
@@ -74,7 +76,7 @@ def _judge_figures(cell: _Cell) -> None:
 def _rows(cell: _Cell) -> list[Comparison]:
     figures = [row for rows in cell.figures.values() for row in rows]
     details = [row for trace in cell.traces.values() for row in trace.own_rows()]
-    details += [row for profile in cell.profiles for row in part_comparisons(profile)]
+    details += [row for p in cell.profiles if not p.is_work_alone for row in part_comparisons(p)]
     if differing := next(filter(_output_differs, cell.pairs), None):
         _withhold_verdicts(differing, figures, details)
     else:

@@ -27,6 +27,7 @@ class Charges:
 def charge(graph: Graph) -> Charges:
     """What has no such caller, as in a stack that was cut short, keeps its cost."""
     charges = _along_stacks(graph, graph.stacks) if graph.stacks else _along_calls(graph)
+    charges.cost[:, graph.is_set_aside] = charges.samples[:, graph.is_set_aside] = 0
     # No two builds agree on addresses, so what is left of code without names counts as one.
     unnamed = [node for node, name in enumerate(graph.names) if name == UNNAMED]
     for amounts in (charges.cost, charges.samples) if unnamed else ():

@@ -72,6 +72,7 @@ class Comparison:
     culprit_path: list[str] | None = None
     culprit_lines: str | None = None  # the file's name, then the lines of `culprit_source`
     culprit_diff: str | None = None
+    culprit_rank: int | None = None
 
     @property
     def is_whole_run(self) -> bool:

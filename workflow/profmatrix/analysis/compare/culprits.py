@@ -20,7 +20,7 @@ _ENOUGH_SAMPLES = 2000  # to tell a tenth more in a function that takes most of 
 
 def correct_drift(timer: Pair, profiles: Sequence[Profile]) -> None:
     """Scale sampled profiles, which are single runs, to the CPU time that the rounds measured."""
-    sampled = [p for p in profiles if p.sampled and p.before and p.after]
+    sampled = [p for p in profiles if p.sampled and p.before and p.after and not p.is_work_alone]
     cpu = timer.typical_sum("user", "system") if sampled and timer.is_interleaved else None
     if cpu is None or not all(cpu):
         return
@@ -41,16 +41,23 @@ def name_culprit(
     if own and (is_changed or _leans(row)):
         found = [profile for profile in own if profile.blame and profile.change * row.change > 0]
     elif is_changed and row.gates and row.role != "errors":
-        found = [p for p in _suspects(row, pair, profiles) if _accounts_for(p, row, pair)]
+        # While one rank holds the others up, the CPU time of all says nothing of where to look.
+        lone = [p for p in profiles if p.rank is not None and row.role == "wall"]
+        suspects = sorted(lone, key=lambda p: not p.is_counted) + _suspects(row, pair, profiles)
+        found = [p for p in suspects if _accounts_for(p, row, pair)]
     # A library's or an interpreter's function tells little where another profile sees the user's.
     found.sort(key=lambda profile: bool(profile.blame and profile.blame.is_not_users))
     blame = found[0].blame if found else None
     if row.verdict == REGRESSED and row.role == "work":
         row.cause = MORE_WORK
-    elif row.verdict == REGRESSED and row.role == "wall":
+    elif blame and found[0].is_work_alone:
+        is_more = row.verdict == REGRESSED and (found[0].is_counted or blame.is_called_more)
+        row.cause = MORE_WORK if is_more else None
+    elif row.verdict == REGRESSED and row.role == "wall" and _awaited_rank(profiles) is None:
         name_cause(row, pair, figures, is_called_more=bool(blame and blame.is_called_more))
     if blame:
         _name(row, blame, found[0].scope)
+        _name_rank(row, found[0])
     elif row.gates and row.verdict == REGRESSED and row.role in ("wall", "reported"):
         _add_unexplained(row, profiles)
 
@@ -123,8 +130,26 @@ def _name(row: Comparison, blame: Blame, scope: str) -> None:
             row.add_note("unprofiled", f"{text}: add `callgrind`, or set `call_graph: dwarf`")
 
 
+def _name_rank(row: Comparison, profile: Profile) -> None:
+    if profile.rank is not None:
+        row.culprit_rank = profile.rank
+        change = f" ({profile.change / profile.before:+.0%})" if profile.before else ""
+        what = "holds the others up" if profile.change > 0 else "held the others up"
+        row.add_note("culprit", f"rank {profile.rank} {what}: the change is in its work{change}")
+
+
+def _awaited_rank(profiles: Sequence[Profile]) -> int | None:
+    """The rank for which the others wait longer than they did."""
+    return next(
+        (p.awaited_rank for p in profiles if p.awaited_rank is not None and p.change > 0), None
+    )
+
+
 def _add_unexplained(row: Comparison, profiles: Sequence[Profile]) -> None:
-    if not profiles:
+    if (rank := _awaited_rank(profiles)) is not None:
+        text = f"the others wait longer for rank {rank}, whose own work does not explain it"
+        row.add_note("unprofiled", f"{text}: `strace` shows whether it sleeps or waits for files")
+    elif not profiles:
         text = "no culprit, since the cell has no profile of functions, kernels or calls"
         row.add_note("unprofiled", text)
     elif row.cause is None and any(p.sampled and p.samples < _ENOUGH_SAMPLES for p in profiles):

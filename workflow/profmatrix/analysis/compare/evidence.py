@@ -47,6 +47,10 @@ class Side:
     other_load: float  # the share of all CPUs that other work used
     warnings: list[str]
     declared: str | None  # its metrics, as stored
+    is_out_of_sight: bool = False  # its launcher had it run elsewhere: CPU time is not its own
+    host: str | None = None
+    tool_version: str | None = None
+    details: str | None = None  # JSON
     figures: dict[str, Series] = field(default_factory=dict)
     cost_totals: dict[str, Series] = field(default_factory=dict)
     spans: dict[str, dict[str, SpanTotals]] = field(default_factory=dict)  # by kind, then symbol
@@ -119,6 +123,8 @@ class Pair:
         """On each side, the median over the rounds of the sum of the figures with these roles."""
         names = [name for name, metric in self.metrics.named.items() if metric.role in roles]
         sides = self.baseline.figures, self.candidate.figures
+        if self.baseline.is_out_of_sight or self.candidate.is_out_of_sight:
+            return None
         if not names or not all(name in figures for figures in sides for name in names):
             return None
         before, after = (

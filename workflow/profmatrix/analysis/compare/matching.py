@@ -56,7 +56,7 @@ def _cells(database: Database, build: str) -> dict[Cell, list[Row]]:
     for run in database.rows(
         """SELECT program, params, cells.profiler, run_id, primary_metric, kind,
             threshold, same_output, metrics, gate, gate_optional,
-            hashes, paired_with, partner_hashes
+            hashes, paired_with, partner_hashes, host, cpu, details ->> 'merged_from' AS merged_from
         FROM cells JOIN runs USING (run_id)
         LEFT JOIN (SELECT run_id AS paired_with, hashes AS partner_hashes FROM runs)
             USING (paired_with)
@@ -93,7 +93,9 @@ def _same_kind(first: Sequence[Row], second: Sequence[Row]) -> list[tuple[Row, R
 
 def _run_ids(old: Row, new: Row) -> tuple[str, str]:
     """Where one side was once interleaved with the other's very bytes, those rounds serve."""
-    if old["hashes"] not in (None, "{}", new["hashes"]):
+    places = {(run["merged_from"], run["host"], run["cpu"]) for run in (old, new)}
+    is_across_machines = len(places) > 1 and (old["merged_from"] or new["merged_from"])
+    if old["hashes"] not in (None, "{}", new["hashes"]) and not is_across_machines:
         if new["partner_hashes"] == old["hashes"]:
             return new["paired_with"], new["run_id"]
         if old["paired_with"] and old["partner_hashes"] == new["hashes"]:

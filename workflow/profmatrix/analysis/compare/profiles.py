@@ -84,6 +84,9 @@ class Profile:
     # What the later side's costs are multiplied by, to take out the machine's drift.
     drift_correction: float = 1.0
     blame: Blame | None = None  # for the direction in which the total moved
+    is_work_alone: bool = False  # of several ranks, without their waiting and their messages
+    rank: int | None = None  # the one whose work it is
+    awaited_rank: int | None = None  # then its own change is a symptom, and it blames nothing
 
     @property
     def samples(self) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.analysis.compare.evidence import Pair
 from profmatrix.analysis.compare.judging import Figure, conclude
+from profmatrix.analysis.compare.machines import machine_differences
 from profmatrix.stats.paired import count_outliers, rounds_to_settle
 from profmatrix.stats.verdict import INCONCLUSIVE, Estimate
 from profmatrix.store.metrics import Metric, stored_declarations
@@ -52,6 +53,8 @@ def qualify_runs(found: Comparison, pair: Pair) -> None:
         found.add_note("remark", "unchanged by identity: both builds have one and the same run")
         return
     old, new = pair.baseline, pair.candidate
+    if not pair.label.get("record_id") and (differences := machine_differences(old, new)):
+        found.add_note("warning", f"measured apart on different machines: {differences}")
     for part, first, second in (("GPU", old.gpu, new.gpu), ("CPU", old.cpu, new.cpu)):
         if first and second and first != second:
             text = f"the sides ran on different {part} models ({first}, {second})"

@@ -22,8 +22,9 @@ OPENING = re.compile(
 
 class Callgrind(ValgrindTool):
     title = "instruction counts per function (callgrind and cachegrind files)"
+    adds_files_up = True
     tool = "callgrind"
-    reader_version = 2
+    reader_version = 3
     primary_metric = "Ir"
     metrics = (Metric("Ir", title="instructions", noise=INSTRUCTIONS, role="work"),)
     accepts = ValgrindTool.accepts | {"start_paused"}

@@ -15,7 +15,8 @@ from profmatrix.profilers.common.symbols import unnamed_warning
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 
 SPINNING = (
-    r"^(gomp_\w*wait|do_spin|do_wait|_*kmp_\w*(wait|barrier)|_*pthread_spin_lock|\w*sched_yield)"
+    r"^(gomp_\w*wait|do_spin|do_wait|_*kmp_\w*(wait|barrier)|_*pthread_spin_lock|\w*sched_yield"
+    r"|opal_progress|ompi_\w*wait|mca_\w+_progress|MPID\w*_[Pp]rogress|uc[pt]_\w*progress)"
 )
 SPINNING_SHARE = 0.01
 ROWS_PER_BATCH = 1 << 18

@@ -89,6 +89,8 @@ class Reader:
     reader_version: ClassVar[int] = 1  # raise it, and stored raw files are converted again
     primary_metric: ClassVar[str | None] = None  # the one that verdicts and culprits rest on
     metrics: ClassVar[tuple[Metric, ...]] = ()  # what its figures and costs mean
+    # `read` sums its files' functions. Files whose paths name ranks are then read one rank a time.
+    adds_files_up: ClassVar[bool] = False
 
     def recognises(self, source: Source) -> bool:
         """Whether the file is this format, from its content; it must not raise on others."""

@@ -107,6 +107,9 @@ class _BoundedLines(io.RawIOBase):
         return len(block)
 
 
+RANK_IN_PATH = re.compile(r"(?<![a-z])rank[_.-]?(\d{1,9})(?!\d)", re.IGNORECASE)
+
+
 def naturally(text: str) -> str:
     """A sort key that puts rank2 before rank10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)

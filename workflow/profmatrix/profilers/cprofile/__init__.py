@@ -20,6 +20,7 @@ _START = re.compile(rb"[{\xfb](?:[)\xa9]\x03|[(\xa8]\x03\0\0\0)")
 
 class CProfile(Profiler):
     title = "time and calls of Python functions; imports pstats"
+    adds_files_up = True
     primary_metric = PROFILE_TIME.name
     metrics = (PROFILE_TIME, CALLS)
     accepts = frozenset({"follow_children"})

@@ -16,6 +16,7 @@ _START = re.compile(r'\s*\{(?:[^{}]*[,\s])?"nodes"\s*:\s*\[\s*\{[^{}]*"callFrame
 
 class CpuProfile(Reader):
     title = "V8's .cpuprofile (Node.js, Chrome)"
+    adds_files_up = True
     primary_metric = PROFILE_TIME.name
     metrics = (PROFILE_TIME,)
 

@@ -17,6 +17,7 @@ _SUFFIXES = (".folded", ".collapsed")
 
 class Folded(Reader):
     title = "folded stacks"
+    adds_files_up = True
     metrics = (PROFILE_TIME,)
 
     def recognises(self, source: Source) -> bool:

@@ -51,6 +51,7 @@ class OProfileOptions(Options):
 
 class OProfile(Profiler):
     title = "OProfile's samples per symbol (opreport's text and XML)"
+    adds_files_up = True
     executable = "operf"
     install_hint = "install OProfile from your distribution or from its sources"
     options = OProfileOptions

@@ -53,6 +53,7 @@ class PerfRecordOptions(Options):
 
 class PerfRecord(Profiler):
     title = "sampled costs and stacks; imports perf script"
+    adds_files_up = True
     executable = "perf"
     install_hint = perf.INSTALL_HINT
     reader_version = 2

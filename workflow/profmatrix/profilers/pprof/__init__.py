@@ -20,6 +20,7 @@ _START = re.compile(
 
 class Pprof(Reader):
     title = "pprof (Go and others)"
+    adds_files_up = True
 
     def recognises(self, source: Source) -> bool:
         is_called_so = source.named and source.name.lower().endswith(".pprof")

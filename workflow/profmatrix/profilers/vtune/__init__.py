@@ -59,6 +59,7 @@ class VTuneOptions(Options):
 
 class VTune(Profiler):
     title = "Intel VTune's hotspots (CSV reports)"
+    adds_files_up = True
     executable = "vtune"
     install_hint = "get Intel VTune Profiler with oneAPI (the PyPI package `vtune` is unrelated)"
     primary_metric = "cpu_ns"

@@ -43,6 +43,7 @@ function verdictPanel(cell, main, pairs) {
     main.paired && Math.abs(main.candidate / main.baseline / main.ratio - 1) > 0.01
       && quiet("The ratio compares the two sides round by round, so it is not the quotient of their medians."),
     main.culprit && html("div", { class: "culprit" }, "Culprit: ", html("code", {}, longName(main.culprit)),
+      main.culprit_rank != null && ` on rank ${main.culprit_rank}`,
       main.culprit_share != null && ` with ${fixed(100 * main.culprit_share, 0)}% of the change`,
       main.culprit_source && [", at ", html("code", {}, main.culprit_source)],
       main.culprit_path?.length > 1 && html("p", { class: "path" }, "Path: ",
@@ -130,6 +131,7 @@ function cellView(wanted) {
   const sections = [
     section("Source", sourceSection(cell, [main, ...figures].find((row) => row.culprit_lines || row.culprit_diff))),
     section("Steps", pairs.map((pair) => stepsTable(`${pair.profiler}.steps`, sidesOf(pair)))),
+    section("Ranks", pairs.map((pair) => rankMaps(sidesOf(pair)))),
     section("Rounds", roundsChart(pairs.map(sidesOf), main.metric)),
     section("Metrics", dataTable("metrics", figures, [
       metricColumn((row) => (row.gates ? html("b", {}, word(row.metric)) : word(row.metric))),

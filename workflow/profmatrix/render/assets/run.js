@@ -97,6 +97,7 @@ async function runSections(run) {
       : ofRun("span_summaries", id).length > 0 && quiet(prose("This report has no room for this run's timeline; `profmatrix timeline` draws it.")),
     section("What limits each kernel", kernelLimits(sides)),
     stepSections(run),
+    section("Ranks", rankMaps(sides)),
     section("Devices", deviceTables(run)),
     spanSections(run),
     section("Figures", dataTable(`${profiler}.figures`, ofRun("rounds", id), [

@@ -18,6 +18,7 @@ from profmatrix.analysis.steps.tables import STEP_TIME
 from profmatrix.render import units
 from profmatrix.render.report import grid
 from profmatrix.render.report.data import Tables, load_tables
+from profmatrix.render.report.ranks import rank_tables
 from profmatrix.render.report.steps import step_tables
 from profmatrix.render.report.traces import load_traces, packed_timeline
 from profmatrix.render.tables import plain
@@ -40,6 +41,7 @@ class _Block(NamedTuple):
 def report_html(database: Database) -> str:
     cells = grid.load_cells(database)
     tables = load_tables(database, cells)
+    tables |= rank_tables(database, [run["run_id"] for run in tables["runs"]])
     tables |= step_tables(database, [run["run_id"] for run in tables["runs"]])
     tables["longest"], timelines = load_traces(database, tables)
     tables["words"] = [{"key": state, "word": sign} for state, sign in grid.STATES.items()]

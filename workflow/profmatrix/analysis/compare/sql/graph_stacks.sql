@@ -3,6 +3,7 @@ WITH merged AS MATERIALIZED (
     SELECT row_number() OVER () AS stack, id, is_later, frames,
            sum(value)::DOUBLE AS cost, coalesce(sum(samples), 0)::DOUBLE AS samples
     FROM blamed_runs JOIN stacks USING (run_id, metric)
+    WHERE only_rank IS NULL OR rank = only_rank
     GROUP BY id, is_later, frames
 ),
 each_frame AS (

@@ -9,7 +9,8 @@ cautions AS (
     SELECT run_id,
            min(message) FILTER (WHERE kind = 'damaged') AS damage,
            list(DISTINCT message ORDER BY message)
-               FILTER (WHERE kind IN ('warning', 'truncated')) AS warnings
+               FILTER (WHERE kind IN ('warning', 'truncated')) AS warnings,
+           bool_or(kind = 'unwatched') AS is_unwatched
     FROM findings SEMI JOIN compared_runs USING (run_id)
     GROUP BY run_id
 )
@@ -19,7 +20,9 @@ SELECT run_id,
        cpu, gpu, paired_with, alpha, primary_metric, stdout_hash,
        details ->> 'stopping' AS stopping,
        coalesce(try_cast(details ->> 'other_load' AS DOUBLE), 0) AS other_load,
-       coalesce(warnings, []) AS warnings, metrics
+       coalesce(warnings, []) AS warnings, metrics,
+       coalesce(is_unwatched AND (details -> 'launcher') IS NOT NULL, false) AS is_out_of_sight,
+       host, tool_version, details
 FROM runs SEMI JOIN compared_runs USING (run_id)
 LEFT JOIN internal.declarations USING (run_id)
 LEFT JOIN gpus USING (run_id)

@@ -66,6 +66,7 @@ def explain(row: Comparison, sides: Sides) -> None:
         if grown[key] >= _LEAST_SHARE * rise:
             rises = sum(max(sign * change, 0) for change in changes.values())
             row.culprit, row.culprit_share = dearer[key].name, min(grown[key] / rises, 1)
+            row.culprit_rank = ranks[0] if ranks else None
             calls = [side[key].calls[0] if key in side else 0 for side in (cheaper, dearer)]
             work = MORE_WORK if calls[1] > _MORE_CALLS * calls[0] else SLOWER_WORK
             if sign > 0:

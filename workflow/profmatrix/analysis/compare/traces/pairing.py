@@ -162,7 +162,7 @@ class TracePair:
 
 
 def _forget_culprit(row: Comparison) -> None:
-    row.culprit = row.culprit_share = row.culprit_path = row.cause = None
+    row.culprit = row.culprit_share = row.culprit_path = row.culprit_rank = row.cause = None
     row.notes = [note for note in row.notes if note.kind not in ("culprit", "cause", "advice")]
 
 

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from profmatrix.profilers.common.source import Source, naturally
+from profmatrix.profilers.common.source import RANK_IN_PATH, Source, naturally
 
 _PASS = re.compile(r"(?:pmc|pass)_(\d+)")
-_RANK = re.compile(r"(?<![a-z])rank[_.-]?(\d{1,9})(?!\d)", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -59,7 +58,9 @@ def place_origins(origins: Sequence[Origin]) -> None:
     for origin in origins:
         origin.is_extra_pass |= passes[origin] > first_pass
 
-    stated = {origin: _RANK.findall(f"{places[origin]}/{origin.prefix}") for origin in origins}
+    stated = {
+        origin: RANK_IN_PATH.findall(f"{places[origin]}/{origin.prefix}") for origin in origins
+    }
     if all(stated.values()):
         for origin in origins:
             origin.rank = int(stated[origin][-1])
@@ -81,5 +82,5 @@ def mark_other_counter_runs(origins: Sequence[Origin]) -> None:
     first: dict[tuple[str, ...], frozenset[str]] = {}
     for origin in sorted(origins, key=lambda origin: len(origin.counters)):
         # A launcher may give each rank counters of its own.
-        peers = (origin.form, *_RANK.findall(str(Path(*origin.group))))
+        peers = (origin.form, *RANK_IN_PATH.findall(str(Path(*origin.group))))
         origin.is_extra_pass |= first.setdefault(peers, origin.counters) != origin.counters
