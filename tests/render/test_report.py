@@ -240,6 +240,18 @@ def test_imported_builds_are_compared_only_with_their_like(visit, results):
     expect(page.locator(".card")).to_have_text([re.compile("a → b.*improved.*apart.*guilty", re.S)])
 
 
+def test_a_helper_kernel_in_common_makes_no_pair(visit, results):
+    def spans(*names):
+        return [{"kind": "kernel", "name": n, "start_ns": 0, "end_ns": 5} for n in names]
+
+    results.build("a", results.trace(spans("fill", "gemm", "sum")))
+    results.build(
+        "other", results.trace(spans("fill", "sum<0>", *(f"mix<{n}>" for n in range(40))))
+    )
+    results.build("b", results.trace(spans("fill", "gemm", "sum")))
+    expect(visit(results.render()).locator(".card .what")).to_have_text(["a → b"])
+
+
 def test_builds_without_profiles_are_compared_only_with_their_executable(visit, results):
     for name, command, time in (("a", "v1/sort", 1e8), ("other", "gzip", 9e8), ("b", "sort", 3e8)):
         rounds = [{"round": n, "metric": "wall_ns", "value": time + n} for n in range(12)]
@@ -290,6 +302,7 @@ def test_counter_workloads_show_speed_of_light_and_diffs(visit, cli, results):
     rows = page.locator("[data-key='counters'] tbody tr")
     expect(rows.first).to_contain_text(re.compile("Bank conflict rate.*improved"))
     expect(rows.filter(has_text="Busy cycles")).to_contain_text("lower")
+    expect(column(page, "occupancy", 1)).to_have_text(["a", "b"])
     page.get_by_label("Block").select_option("17")
     expect(rows.filter(has_text="Bank conflict")).to_have_count(0)
     expect(rows.filter(has_text="TCC_").first).to_contain_text("no value")

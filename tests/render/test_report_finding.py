@@ -60,6 +60,7 @@ def test_a_warp_logs_svg_fits_a_window_and_a_slide(visit, cli, warps):
     box = page.locator(".paper").bounding_box()
     assert [box["width"], box["height"]] == pytest.approx([800, 450], abs=1)
     expect(page.locator(".bars rect")).to_have_count(2 * 40 * 16)
+    expect(page.locator(".tick").last).to_have_text("4 µs")
     expect(page.get_by_text("sm39")).to_be_in_viewport()
     expect(page.locator(".legend")).to_contain_text("cycles")
 

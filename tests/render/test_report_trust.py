@@ -145,7 +145,7 @@ def test_a_floor_that_decided_is_named_and_notes_show_code_as_code(visit, result
     expect(page.locator(".note code")).to_have_text("apt install <perf>")
     expect(page.locator(".card", has_text="long")).not_to_contain_text("floor")
     card = page.locator(".card", has_text="brief")
-    expect(card).to_contain_text(re.compile("unchanged.*floor decided.* 2%.*up to 20%", re.S))
+    expect(card).to_contain_text(re.compile("unchanged.*floor decided.* 2%.*under 0.1 ms", re.S))
     card.click()
     expect(page.locator("#view .verdict")).to_contain_text("floor 20.0%")
     expect(page.locator("[data-key=metrics]")).to_contain_text("unchanged by a floor")

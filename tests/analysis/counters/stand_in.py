@@ -47,6 +47,8 @@ if arguments.verb == "analyze":
     print(f"the tool's block {arguments.block}")
 else:
     program = arguments.program
+    if ".." in str(arguments.path):
+        sys.exit("a path must not lead through a parent folder")
     if RELEASE == (3, 0) and (len(arguments.name) > 35 or {*"-."} & {*arguments.name}):
         sys.exit("'-' and '.' are not permitted in -n/--name, nor over 35 characters")
     if not (Path(program[0]).is_file() if RELEASE == (3, 0) else shutil.which(program[0])):

@@ -34,11 +34,28 @@ def test_a_starved_device_fails_the_gate_and_the_loader_is_blamed(cli, loop, com
     cli("compare", "a", "b", "--fail-on-regression", status=3)
 
 
-def test_a_loader_that_stalls_every_few_steps_is_found(loop, compared):
-    loop.steps(12).load("a")
-    loop.steps(12, load=[100, 100, 100, 4000] * 3).load("b")
+@pytest.mark.parametrize(
+    "load",
+    [
+        [100, 100, 100, 4000] * 3,
+        [100, 100, 100, 9000] * 2,
+        [100, 4000] * 4,
+        [4000, 100, 4000, 100, 4000],
+        [100, 4000, 4000] * 3,
+        [100, 4000, 100, 100, 4000, 4000, 100, 4000, 100],
+    ],
+)
+def test_a_loader_that_stalls_every_few_steps_is_found(loop, compared, load):
+    loop.steps(len(load)).load("a")
+    loop.steps(len(load), load=load).load("b")
     step = compared()[STEP]
     assert (step["verdict"], step["culprit"]) == ("regressed", loop.LOADER)
+
+
+def test_the_same_stalls_out_of_step_are_no_regression(loop, compared):
+    loop.steps(7, load=[100, 4000] * 4).load("a")
+    loop.steps(5, load=[4000, 100] * 3).load("b")
+    assert compared()[STEP]["ratio"] == pytest.approx(1, abs=0.01)
 
 
 def test_operators_line_up_though_no_kernel_does(loop, compared):

@@ -150,6 +150,7 @@ def test_each_release_gets_its_options_and_the_program_its_arguments(cli, machin
     folder.mkdir(parents=True)
     (folder / "profiler_base.py").write_text(source)
     machine.env["STAND_IN_VERSION"] = version
+    machine.env["CK_WORKLOAD_DIR"] = ".git/../build/workloads"
     name = "tiled-16.by-16-with-a-name-of-many-letters"
     script = 'printf "%s|" "$@" > seen'
 

@@ -69,6 +69,12 @@ def test_every_page_gives_the_same_times_and_occupancy(cli, rows, pages):
     assert not re.search("node7|someone", stored)
 
 
+def test_advice_is_left_to_the_summary(cli):
+    imported = cli("import", "t", HERE / "details.csv").stderr
+    assert "Registers hold" not in imported and "advice is in `profmatrix summary`" in imported
+    assert "Registers hold" in cli("summary", "t").stderr
+
+
 def test_the_roofline_needs_the_raw_page_and_no_tensor_work(cli, rows, edited):
     cli.load("raw", HERE / "raw.csv")
     cli.load("details", HERE / "details.csv")

@@ -146,7 +146,7 @@ def _diagnose(
                 hint="Import the trace itself.",
             )
         cells.append((run, found))
-    print_findings(database, [run["run_id"] for run in runs], advice=output_format == "table")
+    print_findings(database, [run["run_id"] for run in runs], advice=False)
     show = gpu_limits.print_roofline if view == "roofline" else gpu_limits.print_occupancy
     for message in dict.fromkeys([*notes, *show(cells, output_format)]):
         note(f"note: {message}")

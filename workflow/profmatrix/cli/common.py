@@ -87,9 +87,13 @@ def print_findings(database: Database, run_ids: Iterable[str], advice: bool = Tr
         SELECT profiler || ' run ' || status || ': ' || coalesce(message, '') AS message
         FROM runs SEMI JOIN wanted USING (run_id) WHERE status <> 'ok'
         UNION ALL
-        SELECT message FROM findings SEMI JOIN wanted USING (run_id)
-        WHERE $advice OR kind <> 'advice'""",
-        {"runs": "[" + ",".join(f'"{run_id}"' for run_id in run_ids) + "]", "advice": advice},
+        SELECT if($advice OR kind <> 'advice', message, $pointer)
+        FROM findings SEMI JOIN wanted USING (run_id)""",
+        {
+            "runs": "[" + ",".join(f'"{run_id}"' for run_id in run_ids) + "]",
+            "advice": advice,
+            "pointer": "the tool's own advice is in `profmatrix summary` and in the report",
+        },
     )
     messages = list(dict.fromkeys(row["message"] for row in rows))
     for message in messages[:_MOST_NOTES]:

@@ -51,7 +51,7 @@ def command(name: str, paths: tuple[Path, ...], step: str | None, results: Path)
         note(str(refusal))
         return 1
     with open_results(results) as database:
-        print_findings(database, [run.run_id for run in runs])
+        print_findings(database, [run.run_id for run in runs], advice=False)
         print_takeover(database, build=name)
         if step and not view_rows(database, [run.run_id for run in runs], "step"):
             hint = f"`profmatrix summary {name} --kind marker` lists the ranges"

@@ -27,6 +27,7 @@ from profmatrix.store.gates import Thresholds, threshold_of
 from profmatrix.store.metrics import Metric
 
 _MOST_CORE_SLOWDOWN = 3  # that is put down to a hybrid CPU's other kind of core
+_FLOOR_UNITS = {"ns": (1e6, " ms"), "bytes": (1 << 20, " MiB")}
 _FEWEST_REPEATS = 3  # below this, a side measured apart counts as a single value
 
 
@@ -116,20 +117,19 @@ def judge(figure: Figure, terms: Terms) -> Comparison:
     if estimate.baseline == 0 and 0 < estimate.candidate <= noise.floor:
         least = math.inf
     conclude(found, estimate, metric, least)
-    if metric.better and (found.threshold > threshold or least):
-        _note_floor(found, estimate.verdict(threshold, metric.better == "more"), threshold)
+    by_threshold = estimate.verdict(threshold, metric.better == "more")
+    if metric.better and found.verdict != by_threshold:
+        found.add_note("floor", _floor_note(metric, threshold, is_least=bool(least)))
     return found
 
 
-def _note_floor(found: Comparison, by_threshold: str, threshold: float) -> None:
-    if found.verdict != by_threshold:
-        floor = found.threshold or 0
-        small = f"of up to {100 * floor:.3g}%" if threshold < floor < 9 else "this small"
-        found.add_note(
-            "floor",
-            f"a floor decided, not the threshold of {100 * threshold:.3g}%: "
-            f"in {found.title}, a change {small} is jitter",
-        )
+def _floor_note(metric: Metric, threshold: float, is_least: bool) -> str:
+    scale, unit = _FLOOR_UNITS.get(metric.unit or "", (1, ""))
+    size = "this small" if is_least else f"of under {metric.noise.floor / scale:g}{unit}"
+    return (
+        f"a floor decided, not the threshold of {100 * threshold:.3g}%: "
+        f"a change {size} in {metric.title or metric.name} is jitter"
+    )
 
 
 def conclude(found: Comparison, estimate: Estimate, metric: Metric, least: float = 0) -> Comparison:

@@ -101,6 +101,7 @@ def ready_tool() -> Tool:
 def output_options(tool: Tool, folder: Path, name: str) -> list[str]:
     """3.5 has --output-directory, which needs no name, and 3.7 has lost --path."""
     release = tuple(int(number) for number in re.findall(r"\d+", tool.version)[:2])
+    folder = folder.resolve()  # it refuses a path with ".."
     if release >= (3, 5):
         return ["--output-directory", str(folder)]
     # 3.0 refuses a longer name, and one with a point or a hyphen.

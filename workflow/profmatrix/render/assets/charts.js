@@ -2,6 +2,13 @@
 
 const CHART = { height: 230, left: 72, right: 20, top: 12, bottom: 42 };
 
+// Powers of ten and, where there is room, their doubles and fivefolds.
+function logTicks(low, high, wanted) {
+  if (3 * (high - low) > wanted) return ticks(low, high, wanted, 1).map((power) => 10 ** power);
+  return ticks(low - 1, high, wanted, 1).flatMap((power) => [1, 2, 5].map((factor) => factor * 10 ** power))
+    .filter((value) => Math.log10(value) >= low && Math.log10(value) <= high);
+}
+
 function axis(values, { log, zero, unit, whole }, from, to) {
   const mapped = values.map((value) => (log ? Math.log10(value) : value));
   let low = mapped.reduce((a, b) => Math.min(a, b), zero ? 0 : Infinity);
@@ -11,7 +18,7 @@ function axis(values, { log, zero, unit, whole }, from, to) {
   const wanted = Math.max(Math.abs(to - from) / (to < from ? 36 : 90), 2);
   const scale = unit === "bytes" ? 1024 ** Math.max(Math.floor(Math.log2(high) / 10), 0) : 1;
   const marks = log
-    ? ticks(low, high, wanted, 1).map((power) => 10 ** power)
+    ? logTicks(low, high, wanted)
     : ticks(low / scale, high / scale, wanted, whole ? 1 : 0).map((mark) => mark * scale);
   const at = (value) => from + ((to - from) * ((log ? Math.log10(value) : value) - low)) / (high - low);
   return { at, marks };

@@ -3,11 +3,12 @@
 const LINES_A_PAGE = 20;
 const stepState = (row) => (row.step === "slower" ? "regressed" : "improved");
 const stepSign = (row) => word(stepState(row));
+const hashOf = ({ build, commit }) => (commit && !build.includes(commit.slice(0, 7)) ? commit.slice(0, 10) : null);
 const dateOf = (row) => row.committed_at ?? (row.created_at && `measured ${row.created_at}`);
 
 function commitLine(row) {
   return [
-    html("b", {}, row.build), row.commit && !row.build.includes(row.commit.slice(0, 7)) && [" ", html("code", {}, row.commit.slice(0, 10))],
+    html("b", {}, row.build), hashOf(row) && [" ", html("code", {}, hashOf(row))],
     row.subject && `: ${row.subject}`, html("span", { class: "quiet" }, " ", [dateOf(row), row.absence].filter(Boolean).join(" · ")),
   ];
 }
@@ -52,7 +53,7 @@ function historyTable(points, title) {
   const change = (row) => (row.absence ? badge("failed", row.absence) : row.step && badge(stepState(row), `${row.step} ${ratio(row.step_ratio)}`));
   return dataTable(`history.${title}`, points, [
     textColumn("Build", "build", (row) => clipped(row.build, 40)),
-    textColumn("Commit", "commit", (row) => row.commit && html("code", {}, row.commit.slice(0, 10))),
+    { title: "Commit", value: hashOf },
     leading({ title: "Step", value: (row) => row.absence ?? row.step, show: change }),
     leading({ ...proseColumn("Subject", "subject"), style: "subject" }), { title: "Date", value: dateOf },
     numberColumn("Ratio", "ratio", optional(ratio)), numberColumn("Interval", "ci_low", (_, row) => (row.ci_low === row.ci_high ? "" : interval(row))),

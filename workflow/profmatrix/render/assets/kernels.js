@@ -1,7 +1,7 @@
 // GPU counters: what limits each kernel, its roofline, and what moved between two workloads.
 // `sides` are [label, run id], the baseline first if there are two.
 
-const ROOFLINE = { height: 340, left: 56, right: 20, top: 14, bottom: 42 };
+const ROOFLINE = { height: 340, left: 66, right: 20, top: 14, bottom: 42 };
 const sideName = (sides, index) => (index < sides.length - 1 ? "before" : "after");
 const ofKernel = (table, id, name, key = "name") => ofRun(table, id).filter((row) => row[key] === name);
 const overRoof = (value) => [percent(value), value > 100 && html("b", { class: "excess" }, " ⚠ over 100%")];
@@ -105,7 +105,8 @@ function kernelLimits(sides, cell) {
   const ofOne = (names) => {
     const rowsOf = (table) => sides.flatMap(([build, id], index) => ofKernel(table, id, names[index]).map((row) => ({ ...row, build })));
     const [limits, levels] = [rowsOf("kernel_limits"), rowsOf("rooflines")];
-    const drawn = [...groups(levels.filter((row) => row.intensity && row.gflops), (row) => row.level)].reverse();
+    const drawn = [...groups(levels.filter((row) => row.intensity && row.gflops), (row) => row.level)].reverse()
+      .sort(([, a], [, b]) => b.at(-1).percent_of_roof - a.at(-1).percent_of_roof);
     const buildColumn = sides.length > 1 ? [textColumn("Build", "build")] : [];
     const traffic = [...groups(levels.filter((row) => row.bytes != null || row.hit_rate != null), (row) => row.level).values()].flat();
     const lacking = levels.find((row) => row.missing)?.missing;
@@ -120,6 +121,10 @@ function kernelLimits(sides, cell) {
         textColumn("Memory", "level_title"), ...buildColumn, numberColumn("Bytes a launch", "bytes", size),
         numberColumn("GB/s", "gb_per_s", (value) => inUnit(value)), leading(numberColumn("Of its roof", "percent_of_bandwidth", overRoof)),
         numberColumn("Hit rate", "hit_rate", (value) => (value == null ? "" : percent(value))), numberColumn("FLOPs a byte", "intensity", (value) => inUnit(value)),
+      ]),
+      dataTable("occupancy", limits.filter((row) => row.possible != null), [
+        ...buildColumn, numberColumn("Waves achieved", "achieved"), numberColumn("Possible", "possible"),
+        numberColumn("A compute unit holds", "most"), textColumn("Limiter", "limiter"),
       ]),
       peakBars(sides, names),
     ];

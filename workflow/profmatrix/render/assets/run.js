@@ -150,8 +150,9 @@ const runsView = () => [html("h1", {}, "Runs"), runsTable(all("build_runs"))];
 async function buildSections(name) {
   const entries = where("build_runs", "build", name);
   if (groups(entries, cellLabel).size === 1) {
-    return Promise.all(entries.map(async (entry) => html("article", {},
-      entries.length > 1 && html("h2", { class: "part" }, entry.profiler), await runSections(runAs(entry.run_id, entry)))));
+    const parts = await Promise.all(entries.map((entry) => runSections(runAs(entry.run_id, entry))));
+    return parts.length === 1 ? withContents(parts[0])
+      : parts.map((part, index) => html("article", {}, html("h2", { class: "part" }, entries[index].profiler), part));
   }
   const lines = groups(entries.map(withFigure).filter((row) => row.median != null), (row) => `${row.program} · ${row.profiler}`);
   return [...lines].slice(0, 12).map(([title, rows]) => {

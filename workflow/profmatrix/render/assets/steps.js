@@ -28,7 +28,7 @@ function stepsTable(key, sides) {
       leading(numberColumn("Duration", "duration_ns", duration)),
       leading({ ...numberColumn("Make-up", "idle_ns", (_, row) => makeUp(row, longest)), id: "make-up" }),
       timeColumn("Compute", "compute_ns"), timeColumn("Exposed comm.", "exposed_communication_ns"), timeColumn("Copies", "copy_ns"),
-      timeColumn("Idle", "idle_ns"), timeColumn("Stream waited", "stream_wait_ns"),
+      timeColumn("Idle", "idle_ns"), timeColumn("Host was late", "host_wait_ns"), timeColumn("Stream waited", "stream_wait_ns"),
       nameColumn("Idle mostly in", "idle_in"), textColumn("Set aside", "set_aside"),
     ]),
     stragglers.size > 0 && quiet(`In collectives, the others wait longest for ${[...stragglers].join(" and ")}.`),
@@ -46,7 +46,7 @@ function operatorTables({ run_id: id, profiler }) {
     nameColumn("Name"), proseColumn("Shapes", "shapes"), proseColumn("Types", "types"), proseColumn("Module", "module_path"),
     numberColumn("Calls", "calls"), leading(numberColumn("Total", "total_ns", duration)), numberColumn("Mean", "mean_ns", duration),
     numberColumn("TFLOP/s", "tflops", (value) => (value == null ? "" : number(value))), shareColumn("Share", "percent"),
-  ]));
+  ], 10));
 }
 
 function stepSections(run) {

@@ -153,7 +153,7 @@ function timelineViewer(timelines, titles, prefix = "") {
           svg("tspan", { class: "c0" }, "■"), " ns  ", svg("tspan", { class: "c1" }, "■"), " cycles"),
       ]),
       shown.map((lane) => svg("text", { x: 8, y: lane.top + 10 }, clipped(lane.label, Math.floor(view.left / 7.2)))),
-      svg("g", { class: "bars" }, shown.map((lane) => laneShapes(lane, view, (bar) => !names || names.has(bar.name)))));
+      svg("g", { class: "bars", "font-size": 10 }, shown.map((lane) => laneShapes(lane, view, (bar) => !names || names.has(bar.name)))));
     drawMarks();
   }
 

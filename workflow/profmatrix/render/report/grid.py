@@ -53,11 +53,12 @@ class Cell(CellOutcome):
 
     @property
     def remark(self) -> str | None:
-        """The one note that a card has room for: a warning, a floor, or why there is no verdict."""
+        """The one note that a card has room for: why there is no verdict, or what weakens it."""
+        notes = self.main.notes
+        kinds = ("unjudged", "no_verdict") * (self.main.verdict is None) + ("warning", "floor")
+        chosen = [note for kind in kinds for note in notes if note.kind == kind]
         is_open = self.main.verdict in (None, "inconclusive")
-        warnings = [note for note in self.main.notes if note.kind == "warning"]
-        warnings += [note for note in self.main.notes if note.kind == "floor"]
-        return next(map(str, warnings or (self.main.notes if is_open else [])), None)
+        return next(map(str, chosen or (notes if is_open else [])), None)
 
     @property
     def log_ratio(self) -> float:
@@ -80,8 +81,10 @@ def _loose(database: Database) -> list[Comparison]:
     for pair in database.rows(query(__file__, "loose_pairs"), {"count": MOST_LOOSE_BUILDS}):
         with suppress(InputError):
             found = compare_builds(database, pair["baseline"], pair["candidate"])
-            # Nobody asked for this pair, so it is left out if it has no figure in common.
-            if any(row.verdict not in ("added", "removed") for row in found):
+            # Nobody asked for this pair, so it is left out if it has no figure in common or,
+            # among others, if the judge finds the two unrelated.
+            shared = [row for row in found if row.verdict not in ("added", "removed")]
+            if any(pair["is_only_pair"] or row.verdict or row.status != "ok" for row in shared):
                 rows += found
     return rows
 

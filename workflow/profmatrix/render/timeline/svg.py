@@ -21,10 +21,11 @@ SLIDE_HEIGHT = WIDTH * 9 // 16
 SVG_BUDGET = Budget(exact=10_000, merged=10_000, slices=PLOT)
 CAMPAIGN_BUDGET = Budget(exact=1000, merged=1200, slices=PLOT // 2)
 CAMPAIGN_TITLE = "Runs, by host and profiler"
-_ROW, _WARP_ROW, _GROUP, _LETTER = 16, 5, 22, 6.2
+_ROW, _WARP_ROW, _GROUP, _LETTER = 16, 5, 22, 0.62
 _HEAD, _FOOT, _LANE_GAP, _TEXT_HEIGHT = 64, 14, 4, 11
 _LEAST_ROOM = 48  # for a panel's lanes
-_LEGIBLE_SQUEEZE = 0.75  # below it, rows are too low for text
+_LEGIBLE_SQUEEZE = 0.75  # below it, a group's name moves from its band to the margin
+_SMALLEST_FONT = 6
 _NAME_BYTES = 1_500_000  # for all tooltips together
 _MOST_LINKS = 500
 
@@ -43,6 +44,10 @@ class _Scale(NamedTuple):
     across: float  # pixels a nanosecond
     squeeze: float  # of all heights
     name_width: int
+
+    @property
+    def font_size(self) -> float:
+        return round(min((_ROW - 2) * self.squeeze, 10), 1)
 
 
 @dataclass
@@ -89,6 +94,7 @@ def timeline_svg(
         height=round(panels[-1].bottom + _FOOT),
         inline=inline,
         tall=tall,
+        font_size=scale.font_size,
     )
 
 
@@ -134,7 +140,7 @@ def _panel(title: str, timeline: Timeline, top: float, scale: _Scale) -> _Panel:
         panel.label(panel.groups, name_at, clipped(group[0].group, 150 if is_legible else 20))
         for lane, tops, pitch in _rows(group, y, scale.squeeze):
             if is_legible or not lane.is_warp:
-                middle = tops[0] + (pitch if lane.is_warp else pitch / 2)
+                middle = (tops[0] + tops[-1] + pitch) / 2
                 panel.label(panel.lanes, middle + 3, clipped(lane.label, 19))
             # Merged bars first, so that they never cover an exact one.
             for bar in sorted(lane.bars, key=lambda bar: not bar.merged):
@@ -180,8 +186,8 @@ def _box(bar: Bar, lane: Lane, y: float, pitch: float, scale: _Scale) -> _Box:
     else:
         when = f"{units.duration(bar.length)} at {units.duration(bar.start)}"
         tooltip = f"{name}\n{when}\n{clipped(bar.detail, 200)}"
-        if width > 40 and scale.squeeze >= _LEGIBLE_SQUEEZE:
-            label = short_name(bar.name, int((width - 6) / _LETTER))
+        if width > 40 and scale.font_size >= _SMALLEST_FONT:
+            label = short_name(bar.name, int((width - 6) / (_LETTER * scale.font_size)))
     height = round(pitch * 0.875 if pitch > 2 else pitch, 3)
     x = round(LEFT + bar.start * scale.across, 1)
     return _Box(x, round(y, 3), width, height, style, tooltip, label)

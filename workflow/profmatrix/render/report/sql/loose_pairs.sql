@@ -21,7 +21,8 @@ WITH loose AS (
 ), sides AS (
     FROM loose LEFT JOIN parts USING (run_id)
 )
-SELECT arg_min(old.build, old.record_id) AS baseline, new.build AS candidate
+SELECT arg_min(old.build, old.record_id) AS baseline, new.build AS candidate,
+       (SELECT count(DISTINCT build) FROM loose) = 2 AS is_only_pair
 FROM (FROM sides QUALIFY dense_rank() OVER (ORDER BY record_id DESC) <= $count) AS new
 JOIN sides AS old ON old.measured = new.measured AND old.record_id < new.record_id
 WHERE (SELECT count(DISTINCT build) FROM loose) = 2
