@@ -111,3 +111,12 @@ def test_a_filter_goes_by_what_the_screen_says(visit, report):
     expect(found("tracer.kernel", "gemm_2 GPU 1")).to_have_count(1)
     expect(found("tracer.kernel", "GPU 2")).to_have_count(0)
     expect(page.get_by_role("button", name="Busy, of elapsed time")).to_be_visible()
+
+
+def test_totals_without_spans_get_no_timeline(visit, results):
+    total = {"kind": "kernel", "name": "k", "calls": 1, "total_ns": 9, "min_ns": 9, "max_ns": 9}
+    results.build("totals", results.run("tracer", {"span_totals": [total]}))
+    page = visit(results.render())
+    expect(page.locator("[data-key='tracer.kernel']")).to_be_visible()
+    expect(page.locator("#lone-build")).not_to_contain_text(re.compile("timeline", re.I))
+    assert [path.name for path in results.folder.timelines.iterdir()] == ["campaign.svg"]

@@ -150,7 +150,6 @@ def test_each_release_gets_its_options_and_the_program_its_arguments(cli, machin
     folder.mkdir(parents=True)
     (folder / "profiler_base.py").write_text(source)
     machine.env["STAND_IN_VERSION"] = version
-    machine.env["CK_WORKLOAD_DIR"] = ".git/../build/workloads"
     name = "tiled-16.by-16-with-a-name-of-many-letters"
     script = 'printf "%s|" "$@" > seen'
 
@@ -161,3 +160,9 @@ def test_each_release_gets_its_options_and_the_program_its_arguments(cli, machin
     assert (cli.folder / "seen").read_text() == "a b|'|"
     assert (machine.workloads / name / "pmc_perf.csv").is_file()
     assert "--no-roof" not in machine.calls[0]["argv"]
+
+
+def test_a_results_folder_may_be_named_through_a_parent(machine):
+    options = ("--profiler", "rocprof-compute", "--results", ".git/../results")
+    machine("run", "a", *options, "--", "true", executable="profmatrix")
+    assert ".." not in " ".join(machine.calls[0]["argv"])

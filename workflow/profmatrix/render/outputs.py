@@ -33,7 +33,7 @@ def render_all(database: Database, *, redraw: bool = False) -> None:
     write_atomically(folder.timelines / "campaign.svg", campaign_svg(database))
     runs = database.rows(
         """SELECT cells.*, stamp FROM cells JOIN internal.conversions USING (run_id)
-        SEMI JOIN (FROM span_summaries WHERE max_ns IS NOT NULL) USING (run_id)
+        SEMI JOIN (FROM span_summaries WHERE max_span_id IS NOT NULL) USING (run_id)
         ORDER BY cells.rowid DESC LIMIT $count""",
         {"count": MOST_TIMELINE_FILES},
     )

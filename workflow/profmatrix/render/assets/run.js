@@ -94,7 +94,7 @@ async function runSections(run) {
     failurePanel(run),
     hasTimeline(id)
       ? section(link("timeline", { run: id, build: run.owners && run.build }, "Timeline"), timelineViewer([await loadTimeline(id)], [run.build], `${profiler}.`))
-      : ofRun("span_summaries", id).length > 0 && quiet(prose("This report has no room for this run's timeline; `profmatrix timeline` draws it.")),
+      : ofRun("span_summaries", id).some((row) => row.max_span_id != null) && quiet(prose("This report has no room for this run's timeline; `profmatrix timeline` draws it.")),
     section("What limits each kernel", kernelLimits(sides)),
     stepSections(run),
     section("Ranks", rankMaps(sides)),

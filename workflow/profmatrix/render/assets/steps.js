@@ -29,7 +29,7 @@ function stepsTable(key, sides) {
       leading({ ...numberColumn("Make-up", "idle_ns", (_, row) => makeUp(row, longest)), id: "make-up" }),
       timeColumn("Compute", "compute_ns"), timeColumn("Exposed comm.", "exposed_communication_ns"), timeColumn("Copies", "copy_ns"),
       timeColumn("Idle", "idle_ns"), timeColumn("Host was late", "host_wait_ns"), timeColumn("Stream waited", "stream_wait_ns"),
-      nameColumn("Idle mostly in", "idle_in"), textColumn("Set aside", "set_aside"),
+      { ...nameColumn("Idle mostly in", "idle_in"), style: "name wide" }, textColumn("Set aside", "set_aside"),
     ]),
     stragglers.size > 0 && quiet(`In collectives, the others wait longest for ${[...stragglers].join(" and ")}.`),
     rows.some((row) => !row.is_on_device) && quiet("Without kernels, compute is the host's time in operators, and idle is the rest."),

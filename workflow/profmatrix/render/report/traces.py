@@ -20,7 +20,7 @@ def load_traces(database: Database, tables: Tables) -> tuple[list[Row], dict[str
     """The longest spans of each kind, and each run's packed timeline. Linked spans stay exact."""
     pinned: dict[str, set[int]] = defaultdict(set)
     for row in tables["span_summaries"]:
-        if row["max_ns"] is not None:
+        if row["max_span_id"] is not None:
             pinned[row["run_id"]].update((row["min_span_id"], row["max_span_id"]))
     run_ids = [run["run_id"] for run in tables["runs"] if run["run_id"] in pinned]
     if not (run_ids := run_ids[:MOST_DETAILED_RUNS]):
