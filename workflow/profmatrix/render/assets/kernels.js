@@ -122,7 +122,7 @@ function kernelLimits(sides, cell) {
         numberColumn("GB/s", "gb_per_s", (value) => inUnit(value)), leading(numberColumn("Of its roof", "percent_of_bandwidth", overRoof)),
         numberColumn("Hit rate", "hit_rate", (value) => (value == null ? "" : percent(value))), numberColumn("FLOPs a byte", "intensity", (value) => inUnit(value)),
       ]),
-      dataTable("occupancy", limits.filter((row) => row.possible != null), [
+      dataTable("occupancy", limits.filter((row) => row.possible != null).map(({ of, ...row }) => row), [
         ...buildColumn, numberColumn("Waves achieved", "achieved"), numberColumn("Possible", "possible"),
         numberColumn("A compute unit holds", "most"), textColumn("Limiter", "limiter"),
       ]),

@@ -87,12 +87,13 @@ def _run_tables(database: Database, run_ids: list[str], builds: list[Row]) -> Ta
         count = _rows_each(lists * min(runs, len(run_ids)))
         tables[name] = database.rows(query(__file__, name), {**wanted, "count": count})
     in_runs = """WHERE run_id IN (SELECT unnest(from_json($runs, '["VARCHAR"]')))"""
-    for name, columns in (
-        ("devices", "* EXCLUDE (attributes)"),
-        ("device_summaries", "* EXCLUDE (start_ns)"),
-        ("sm_summaries", "*"),
+    for name, columns, order in (
+        ("devices", "* EXCLUDE (attributes)", "rowid"),
+        ("device_summaries", "* EXCLUDE (start_ns)", "rank, length(device), device"),
+        ("sm_summaries", "*", "sm"),
     ):
-        tables[name] = database.rows(f"SELECT {columns} FROM {name} {in_runs}", wanted)
+        select = f"SELECT {columns} FROM {name} {in_runs} ORDER BY {order}"
+        tables[name] = database.rows(select, wanted)
     tables["heap"] = database.rows(query(__file__, "heap"), runs=run_ids)
     failed = [run for run in tables["runs"] if run["status"] in ("failed", "timeout")]
     tables["stderr"] = [
