@@ -24,7 +24,6 @@ import pyarrow as pa
 from playwright.sync_api import sync_playwright
 
 import profmatrix
-from profmatrix.measure.recording import LAUNCHER_FIGURES
 from profmatrix.store.batches import Batch
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import (
@@ -40,6 +39,7 @@ from profmatrix.store.tables import write_tables
 
 NAMES = [f"void gemm_{n}<tile<{n}, {'float, ' * 50}int>>(float const*, int)" for n in range(200)]
 ROUNDS = 20
+UNITS = {"wall_ns": "ns", "user_ns": "ns", "system_ns": "ns", "max_rss_bytes": "bytes"}
 EVERY_SPAN = """SELECT concat('<rect x="', start_ns % 1200, '" y="0" width="1" height="14">',
     '<title>', left(name, 60), '</title></rect>') FROM spans"""
 EVERY_FIGURE = """SELECT concat('<tr><td>', measurements, '</td></tr>') FROM measurements
@@ -86,10 +86,10 @@ def make_campaign(results, cells):
     builds = ["old", "new"]
     record = Record("campaign", "large", list(map(BuildEntry, builds)), [ProgramEntry("work")])
     labels = {
-        "metric": np.repeat([*LAUNCHER_FIGURES], ROUNDS),
-        "unit": np.repeat([*LAUNCHER_FIGURES.values()], ROUNDS),
+        "metric": np.repeat([*UNITS], ROUNDS),
+        "unit": np.repeat([*UNITS.values()], ROUNDS),
     }
-    labels["round"] = np.tile(np.arange(ROUNDS, dtype=np.int32), len(LAUNCHER_FIGURES))
+    labels["round"] = np.tile(np.arange(ROUNDS, dtype=np.int32), len(UNITS))
     for number in range(cells):
         params, ids = json.dumps({"n": str(number)}), [new_run_id(), new_run_id()]
         for build, run_id, other in zip(builds, ids, reversed(ids), strict=True):

@@ -48,8 +48,9 @@ def test_a_starved_device_fails_the_gate_and_the_loader_is_blamed(cli, loop, com
 def test_a_loader_that_stalls_every_few_steps_is_found(loop, compared, load):
     loop.steps(len(load)).load("a")
     loop.steps(len(load), load=load).load("b")
-    step = compared()[STEP]
-    assert (step["verdict"], step["culprit"]) == ("regressed", loop.LOADER)
+    rows = compared()
+    assert (rows[STEP]["verdict"], rows[STEP]["culprit"]) == ("regressed", loop.LOADER)
+    assert rows["step", "idle"]["verdict"] == "regressed"
 
 
 def test_the_same_stalls_out_of_step_are_no_regression(loop, compared):

@@ -7,9 +7,10 @@ from statistics import fmean
 
 from profmatrix.analysis.compare.causes import MORE_WORK, SLOWER_WORK, WAITING
 from profmatrix.analysis.compare.comparison import Comparison
-from profmatrix.analysis.compare.judging import Figure, Series, Terms, judge
+from profmatrix.analysis.compare.judging import Figure, Terms, judge
 from profmatrix.analysis.compare.traces.aligning import aligned
 from profmatrix.analysis.compare.traces.facts import Totals, TraceFacts
+from profmatrix.analysis.compare.traces.observing import observations
 from profmatrix.stats.verdict import IMPROVED, REGRESSED
 from profmatrix.store.metrics import Metric, Noise
 
@@ -32,7 +33,7 @@ def make_up_rows(sides: Sides, noise: Noise, terms: Terms) -> Iterator[Compariso
     for column, (title, _) in _PARTS.items():
         values = [[fmean(row[column] for row in rows) for rows in side.by_step] for side in sides]
         if any(map(any, values)):
-            before, after = (Series("ns", own, range(len(own))) for own in values)
+            before, after = observations(sides, values)
             metric = Metric("total_ns", "ns", "total", noise=noise)
             yield judge(Figure("step", title, metric, before, after, len(_PARTS)), terms)
 
