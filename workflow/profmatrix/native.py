@@ -16,6 +16,9 @@ from pathlib import Path
 
 from profmatrix.errors import InputError
 
+_made: dict[Path, Path] = {}  # what this process has asked for, by its name among shipped parts
+_shipped: list[Path] = []
+
 
 @cache
 def cache_folder() -> Path:
@@ -55,14 +58,41 @@ def _can_write(folder: Path) -> bool:
 
 def compiled(source: Path, output_name: str, flags: Sequence[str] = ()) -> Path:
     """The path of `source` compiled with `flags`. Headers beside it count as part of it."""
-    digest = hashlib.sha256(repr((list(flags), platform.machine(), platform.libc_ver())).encode())
+    digest = hashlib.sha256(repr((list(flags), platform.machine())).encode())
     for part in [source, *sorted(source.parent.glob("*.h"))]:
         digest.update(part.read_bytes())
-    output = cache_folder() / digest.hexdigest()[:16] / output_name
-    if output.exists():
-        return output
+    kind, libc = digest.hexdigest()[:16], "".join(platform.libc_ver())
+    name = Path(f"{kind}-{libc}", output_name)
+    for folder in (cache_folder(), *_shipped):
+        if (folder / name).exists():
+            return _made.setdefault(name, folder / name)
+    try:
+        _compile(source, flags, cache_folder() / name)
+    except InputError:
+        # One that was made beside another release of the C library works more often than not.
+        for other in (path for top in _shipped for path in top.glob(f"{kind}-*/{output_name}")):
+            return other
+        raise
+    return _made.setdefault(name, cache_folder() / name)
 
-    compiler = shlex.split(os.environ.get("CC") or "cc")
+
+def ship(folder: Path) -> None:
+    """Copy there all that this process has asked for."""
+    for name, path in _made.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder / name)
+
+
+def use_shipped(*folders: Path) -> None:
+    _shipped.extend(folders)
+
+
+def shipped_folders() -> list[str]:
+    return list(map(str, _shipped))
+
+
+def _compile(source: Path, flags: Sequence[str], output: Path) -> None:
+    compiler, output_name = shlex.split(os.environ.get("CC") or "cc"), output.name
     if shutil.which(compiler[0]) is None:
         raise InputError(
             f"a C compiler is needed once, to build {output_name}, and {compiler[0]} was not found",
@@ -76,4 +106,3 @@ def compiled(source: Path, output_name: str, flags: Sequence[str] = ()) -> Path:
         if result.returncode != 0:
             raise InputError("it did not compile", source, hint=result.stderr.strip()[-2000:])
         draft.replace(output)
-    return output

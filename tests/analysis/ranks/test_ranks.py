@@ -46,6 +46,13 @@ def test_one_rank_of_four_with_five_times_the_work(cli):
     assert cli.sql("SELECT self FROM costs WHERE function = 'relax'") == [{"self": 8000}]
 
 
+def test_what_the_waiting_calls_is_waiting_too(cli):
+    run = load(cli, "yield", in_step([1000, 5000], "__sched_yield;schedule"))
+    with profmatrix.open(cli.results) as database:
+        rows = summary_rows(database, [run.run_id], "rank")
+    assert [row["name"] for row in rows if row["waiting"]] == ["schedule"]
+
+
 def test_a_function_that_a_rank_never_ran_is_zero_there(cli):
     run = load(cli, "io", [{"main;write": 400, "main;sum": 9}, *[{"main;sum": 9}] * 3])
     with profmatrix.open(cli.results) as database:

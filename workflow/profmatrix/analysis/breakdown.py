@@ -58,7 +58,7 @@ def summary_rows(
     if kind in TRACE_TABLES:
         return view_rows(database, run_ids, kind, by)
     if kind == "rank":
-        return rank_rows(database, run_ids, metric)
+        return rank_rows(database, list(run_ids), metric)
     runs = _runs(run_ids)
     if kind in ("function", "measurement"):
         name = "cost_summary" if kind == "function" else "measurement_summary"

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -31,7 +32,15 @@ def usage_error(dag: DagFolder) -> str | None:
 def executors_reasons(dag: DagFolder) -> list[str]:
     """Why the cluster refused or ended jobs, in its own words."""
     found = _JOB_MESSAGE.findall(file_tail(log_file(dag), 1 << 20))
-    return list(dict.fromkeys(message for message in found if message != "None"))[:5]
+    alike: dict[str, list[str]] = defaultdict(list)
+    for message in dict.fromkeys(message for message in found if message != "None"):
+        alike[re.sub(r"\d+", "", message)].append(message.partition("For further error")[0])
+    return [
+        first
+        + f" So did {len(others)} more." * bool(others)
+        + " Raise `runtime` under `resources`." * ("'TIMEOUT'" in first)
+        for first, *others in alike.values()
+    ][:5]
 
 
 def run_snakemake(

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from profmatrix.dag.slurm import without_kept_variables
 from profmatrix.measure.machine import users_environment
 from profmatrix.store.files import read_json, remove_tree, write_atomically, write_json
 from profmatrix.store.folder import ResultsFolder
@@ -52,6 +53,11 @@ class DagFolder:
         return self.root / "progress"
 
     @property
+    def native_parts(self) -> Path:
+        """Compiled for the nodes, which may have no compiler."""
+        return self.root / "native"
+
+    @property
     def measuring_lock(self) -> Path:
         return self.results.work / "measuring.lock"
 
@@ -75,7 +81,8 @@ class DagFolder:
     def environment(self) -> dict[str, str]:
         """What the user's programs inherit."""
         restored = self.read("environment")
-        kept = {name: value for name, value in users_environment().items() if name not in restored}
+        given = without_kept_variables(users_environment())
+        kept = {name: value for name, value in given.items() if name not in restored}
         return kept | {name: value for name, value in restored.items() if value is not None}
 
     def renew(self, made: Mapping[str, Any]) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import shlex
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from snakemake.io import ancient
 
 from profmatrix.campaign.request import Request
+from profmatrix.dag import slurm
 from profmatrix.dag.folder import PREPARED, DagFolder
 from profmatrix.errors import InputError
 from profmatrix.shipped import default_config, pipeline_root
@@ -35,6 +35,7 @@ class Pipeline:
         self._workflow = workflow
         self._held = ExitStack()
         atexit.register(self._held.close)
+        slurm.keep_job_variables()
         prepared = os.environ.get(PREPARED)
         given = config.get("results") or os.environ.get("PROFMATRIX_RESULTS") or "results"
         self.results = os.path.relpath(prepared) if prepared else os.path.normpath(str(given))
@@ -72,7 +73,7 @@ class Pipeline:
     def _survey(self) -> Survey | None:
         """None where another process has made it."""
         if self._is_executing:
-            _choose_status_command(self._workflow.executor_settings)
+            slurm.mend_status_checks(self._workflow.executor_settings)
         if self._is_prepared or self._request is None:
             return None
         from profmatrix.dag.survey import started, survey
@@ -168,14 +169,6 @@ def _vouch_for_database(folder: ResultsFolder) -> None:
 
     if folder.database.exists() and not is_ours(folder):
         open_database(folder).close()
-
-
-def _choose_status_command(settings: Any) -> None:
-    """The Slurm executor asks sacct if that is installed, and without accounting waits for ever."""
-    if getattr(settings, "status_command", None) == "sacct":
-        probe = subprocess.run(["sacct", "--noheader", "--jobs", "1"], capture_output=True)
-        if probe.returncode:
-            settings.status_command = "squeue"
 
 
 @contextmanager

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import threading
 import time
 from contextlib import suppress
 
+from profmatrix import native
 from profmatrix.dag.folder import DagFolder
+from profmatrix.dag.slurm import job_variables
 from profmatrix.store import records
 from profmatrix.store.locks import shared
 from profmatrix.store.runs import read_run
@@ -32,6 +35,10 @@ def plan(dag: DagFolder) -> None:
     made = maker.refreshed(built)
     planned = maker.plan(made)
     maker.keep_digests()
+    if request.cluster:
+        from profmatrix.measure.shipping import ship_native_parts
+
+        ship_native_parts([each.task for each in planned.pending], dag.native_parts)
     batches = make_batches(request, planned.pending)
     for number, batch in enumerate(batches):
         dag.write(f"batches/{number}", batch.pop("tasks"))
@@ -50,17 +57,24 @@ def plan(dag: DagFolder) -> None:
 
 
 def measure(dag: DagFolder, batch: int) -> None:
+    """Slurm starts a pre-empted job again from the top, so it notes each task that it finishes."""
     from profmatrix.campaign.measuring import measure_planned
     from profmatrix.measure.task import Task
 
-    made: dict[str, str] = {}
-    tasks = map(Task.from_json, dag.read(f"batches/{batch}"))
+    native.use_shipped(dag.native_parts)
+    finished_file = dag.root / f"batches/{batch}.finished"
+    lines = finished_file.read_text().split("\n")[:-1] if finished_file.exists() else []
+    made = {slot: run_id for line in lines for slot, run_id in json.loads(line).items()}
+    listed = map(Task.from_json, dag.read(f"batches/{batch}"))
+    tasks = (task for task in listed if task.sides[-1].slot not in made)
     with (
         shared(dag.measuring_lock),
         dag.progress_file.open("ab", buffering=0) as progress,
+        finished_file.open("ab", buffering=0) as finished,
     ):
-        for slots in measure_planned(dag.results, dag.environment(), tasks):
+        for slots in measure_planned(dag.results, dag.environment() | job_variables(), tasks, made):
             made |= slots
+            finished.write(f"{json.dumps(slots)}\n".encode())
             progress.write(b"\n")
     dag.write(f"measured/{batch}", made)
 

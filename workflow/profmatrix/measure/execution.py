@@ -19,6 +19,7 @@ from profmatrix.measure.process import Ending, Launcher, described_exit
 from profmatrix.measure.task import TMP, Side, Task, options_from_json
 from profmatrix.measure.watching import DISTURBED, Watched, take_log
 from profmatrix.measure.wrapping import finished, shim_for, tool_environment
+from profmatrix.native import shipped_folders
 from profmatrix.profilers.common.base import Launch, Outcome, Profiler, Tool
 from profmatrix.store.files import file_tail, read_json, write_json
 
@@ -156,8 +157,8 @@ class Executor:
         )
 
     def _run_ranks(self, raw: Path) -> Outcome:
-        request = {"profiler": self.profiler.name, "options": self.task.options}
-        codes = self.side.exit_codes
+        request: dict[str, object] = {"profiler": self.profiler.name, "options": self.task.options}
+        codes, request["shipped"] = self.side.exit_codes, shipped_folders()
         write_json(
             raw / rank.REQUEST_FILE, request | {"tool": vars(self.tool), "exit_codes": codes}
         )

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from profmatrix import profilers
+from profmatrix import native, profilers
 from profmatrix.measure.machine import users_environment
 from profmatrix.measure.task import options_from_json
 from profmatrix.measure.wrapping import finished, shim_for, tool_environment
@@ -59,6 +59,7 @@ def main(raw: Path, argv: list[str]) -> int:
     request = read_json(raw / REQUEST_FILE)
     profiler = profilers.profiler(request["profiler"])
     assert profiler
+    native.use_shipped(*map(Path, request["shipped"]))
     folder, environment = _claim_folder(raw), users_environment()
     options = options_from_json(profiler, request["options"])
     tool = Tool(**request["tool"])

@@ -57,16 +57,16 @@ def load_parts(database: Database, metrics: Mapping[str, str | None]) -> None:
     _scratch(database, "totals")
 
 
-def rank_rows(database: Database, run_ids: Iterable[str], metric: str | None) -> list[Row]:
+def rank_rows(database: Database, run_ids: Sequence[str], metric: str | None) -> list[Row]:
     """The rows of `summary --kind rank`."""
     load_parts(database, dict.fromkeys(run_ids, metric))
-    rows = database.rows(query(__file__, "summary"))
+    rows = database.rows(query(__file__, "summary"), runs=run_ids)
     return [row for row in rows if metric in (None, row["metric"])]
 
 
-def heat_rows(database: Database, run_ids: Iterable[str], count: int, columns: int) -> list[Row]:
+def heat_rows(database: Database, run_ids: Sequence[str], count: int, columns: int) -> list[Row]:
     load_parts(database, dict.fromkeys(run_ids))
-    _scratch(database, "summary")
+    _scratch(database, "summary", runs=run_ids)
     return database.rows(query(__file__, "heat"), {"count": count, "columns": columns})
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from profmatrix.errors import InputError
 from profmatrix.profilers.common import itt
-from profmatrix.profilers.common.base import Command, Launch, Outcome
+from profmatrix.profilers.common.base import Command, Launch, Options, Outcome, Tool
 from profmatrix.profilers.common.metrics import INSTRUCTIONS
 from profmatrix.profilers.common.source import Source
 from profmatrix.profilers.common.valgrind import ValgrindTool, per_process
@@ -54,6 +54,9 @@ class Callgrind(ValgrindTool):
     def read_raw(self, raw: Path) -> Iterator[Batch | RunFacts]:
         yield from super().read_raw(raw)
         yield from itt.markers(raw)
+
+    def compile_parts(self, tool: Tool | None, options: Options) -> None:
+        itt.collector_library(_headers(Path(tool.path)) if tool and options.start_paused else None)
 
     def command(self, launch: Launch) -> Command:
         flags = [

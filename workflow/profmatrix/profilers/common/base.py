@@ -139,6 +139,9 @@ class Profiler(Reader):
             raise Unavailable(f"{self.executable} is not installed: {self.install_hint}")
         return Tool(path, tool_version([path, "--version"]))
 
+    def compile_parts(self, tool: Tool | None, options: Any) -> None:
+        """Compile the C parts that `locate` and `command` will ask for on a cluster's nodes."""
+
     def command(self, launch: Launch) -> Command:
         """The command line that wraps the program. May prepare files under `launch.raw`."""
         raise NotImplementedError

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from profmatrix.profilers.common.frames import Frame, frame_of_symbol
 from profmatrix.profilers.common.symbols import UNKNOWN
@@ -24,6 +25,7 @@ _WITH_FILE = (
 _LONGEST_PARSED = 2000
 
 
+@lru_cache(1 << 14)  # the files of many ranks hold the same frames
 def parse_frame(text: str) -> Frame:
     text, module = text.strip(), None
     if kind := _KIND.search(text):

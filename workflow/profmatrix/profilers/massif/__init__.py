@@ -9,7 +9,7 @@ from typing import Any
 
 from profmatrix.errors import InputError
 from profmatrix.native import compiled
-from profmatrix.profilers.common.base import Command, Launch
+from profmatrix.profilers.common.base import Command, Launch, Options, Tool
 from profmatrix.profilers.common.call_trees import tree_tables
 from profmatrix.profilers.common.source import Source, sources_under
 from profmatrix.profilers.common.valgrind import (
@@ -51,6 +51,9 @@ class Massif(ValgrindTool):
         mapped = max((int(p.read_text() or 0) for p in raw.glob(f"{MAPPED_FILE}.*")), default=0)
         return _tables([parse(source) for source in self.claim(sources_under(raw))], mapped)
 
+    def compile_parts(self, tool: Tool | None, options: Options) -> None:
+        _watcher_library()
+
     def command(self, launch: Launch) -> Command:
         flags = [
             f"--massif-out-file={per_process(launch.raw, self.tool)}",
@@ -64,9 +67,13 @@ class Massif(ValgrindTool):
         return self.wrapped(launch, flags, _watcher_environment(launch))
 
 
-def _watcher_environment(launch: Launch) -> dict[str, str]:
+def _watcher_library() -> Path:
     flags = ["-shared", "-fPIC", "-Wl,-z,now"]
-    library = compiled(Path(__file__).with_name("watcher.c"), "libprofmatrix-massif.so", flags)
+    return compiled(Path(__file__).with_name("watcher.c"), "libprofmatrix-massif.so", flags)
+
+
+def _watcher_environment(launch: Launch) -> dict[str, str]:
+    library = _watcher_library()
     if re.search(r"[\s:]", str(library)):
         raise InputError(
             "LD_PRELOAD cannot name a path with a space or a colon",

@@ -11,6 +11,7 @@ from profmatrix.errors import InputError
 from profmatrix.profilers.common.base import (
     Command,
     Launch,
+    Options,
     Outcome,
     Profiler,
     Tool,
@@ -60,6 +61,9 @@ class OpenCL(Profiler):
                 f"OPENCL_LAYERS cannot hold the ':' in {library}: set PROFMATRIX_CACHE"
             )
         return Tool(str(library), LAYER_VERSION)
+
+    def compile_parts(self, tool: Tool | None, options: Options) -> None:
+        layer_library()
 
     def command(self, launch: Launch) -> Command:
         others = [path for path in launch.env.get("OPENCL_LAYERS", "").split(":") if path]

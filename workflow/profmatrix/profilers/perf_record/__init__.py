@@ -66,6 +66,9 @@ class PerfRecord(Profiler):
     def locate(self) -> Tool:
         return perf.locate_perf()
 
+    def compile_parts(self, tool: Tool | None, options: Options) -> None:
+        itt.collector_library()
+
     def command(self, launch: Launch) -> Command:
         options = launch.options
         pause_flags, env = perf.region_control(launch)

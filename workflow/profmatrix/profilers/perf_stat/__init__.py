@@ -62,6 +62,9 @@ class PerfStat(Profiler):
     def locate(self) -> Tool:
         return perf.locate_perf()
 
+    def compile_parts(self, tool: Tool | None, options: Options) -> None:
+        itt.collector_library()
+
     def command(self, launch: Launch) -> Command:
         pause_flags, env = perf.region_control(launch)
         argv = [launch.tool.path, "stat", "-x", ";", "-o", str(launch.raw / _OUTPUT)]

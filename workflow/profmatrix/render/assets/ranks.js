@@ -1,21 +1,23 @@
 // Heat maps of what each function or kernel cost on each rank.
 
-const UNEVEN = 1.25; // the imbalance from which a row's largest cell is marked
+// A row's largest cell is marked from this imbalance on, if it exceeds the mean by this part of the scale.
+const [UNEVEN, LEAST_EXCESS] = [1.25, 0.05];
 const MOST_RANK_LABELS = 8;
 
 function heatRow(row, label, { bounds, unit, largest }) {
+  const isUneven = row.imbalance >= UNEVEN && row.max - row.mean >= LEAST_EXCESS * largest;
   const cells = row.values.map((value, index) => {
     const [rank, [first, last]] = [row.ranks[index], bounds[index]];
     const place = first === last ? `rank ${rank}` : `rank ${rank}, the most of ranks ${first} to ${last}`;
     return html("td", {
-      class: row.imbalance >= UNEVEN && rank === row.max_rank ? "heat straggler" : "heat",
+      class: isUneven && rank === row.max_rank ? "heat straggler" : "heat",
       style: `--heat:${Math.min(value / largest, 1).toFixed(3)}`, "aria-label": `${place}: ${inUnit(value, unit)}`,
       ...withTooltip(row.name ?? label, `${place}: ${inUnit(value, unit)}`, row.mean != null && `mean: ${inUnit(row.mean, unit)}`),
     });
   });
   return html("tr", { class: row.bounds && "waiting" }, html("th", { scope: "row" }, label), cells,
     html("td", { class: "figure" }, inUnit(Math.max(...row.values), unit)),
-    html("td", { class: "figure" }, row.imbalance >= UNEVEN && `${fixed(row.imbalance, 1)}× on ${row.max_rank}`));
+    html("td", { class: "figure" }, isUneven && `${fixed(row.imbalance, 1)}× on ${row.max_rank}`));
 }
 
 // The last of `rows` is the waiting, and says which ranks each column holds.
@@ -30,7 +32,7 @@ function heatMap(title, rows, largest) {
   return html("figure", { class: "panel heat-map" },
     html("figcaption", {}, html("b", {}, title), " ", word(work[0].metric)),
     html("div", { class: "scroll" }, html("table", {},
-      html("colgroup", {}, html("col", { class: "names" }), html("col", { span: scale.bounds.length }), html("col", { class: "figures", span: 2 })),
+      html("colgroup", {}, html("col", { class: "names" }), scale.bounds.map(() => html("col")), [0, 1].map(() => html("col", { class: "figures" }))),
       html("thead", {}, html("tr", {}, html("th", { scope: "col" }, "Rank"), headings,
         ["Max", "Imbalance"].map((text) => html("th", { scope: "col", class: "figure" }, text)))),
       html("tbody", {}, work.map((row) => heatRow(row, nameOf(row), scale)),

@@ -16,6 +16,13 @@ LOG_FILE = ".itt"
 PATH_STEP = 256
 
 
+def collector_library(valgrind_headers: Path | None = None) -> Path:
+    flags = ["-shared", "-fPIC", "-pthread", "-ldl", "-Wl,-z,now"]
+    if valgrind_headers is not None:
+        flags += ["-DWITH_CALLGRIND", f"-I{valgrind_headers}"]
+    return compiled(SOURCE, "libprofmatrix-itt.so", flags)
+
+
 def environment(
     launch: Launch,
     *,
@@ -27,11 +34,8 @@ def environment(
     Under `start_paused` it switches perf through `perf_control` (the control fifo and the one
     for answers), or callgrind if `valgrind_headers` is given. Otherwise it only logs tasks.
     """
-    flags = ["-shared", "-fPIC", "-pthread", "-ldl", "-Wl,-z,now"]
-    if valgrind_headers is not None:
-        flags += ["-DWITH_CALLGRIND", f"-I{valgrind_headers}"]
     try:
-        library = compiled(SOURCE, "libprofmatrix-itt.so", flags)
+        library = collector_library(valgrind_headers)
     except InputError:
         if launch.options.start_paused:
             raise
