@@ -35,8 +35,13 @@ def make_batches(request: Request, pending: Sequence[Pending]) -> list[dict[str,
     batches = []
     for (alone, waits, _), members in groups.items():
         most = _CLUSTER_JOBS if request.cluster else _local_jobs(alone, request.cores)
-        count = min(len(members), most)
-        for part in (members[number::count] for number in range(count)):
+        # Tasks that take turns stay in one job.
+        together: dict[str | int, list[Pending]] = defaultdict(list)
+        for index, each in enumerate(members):
+            together[each.task.sweep or index].append(each)
+        units, count = list(together.values()), min(len(together), most)
+        for number in range(count):
+            part = [each for unit in units[number::count] for each in unit]
             resources = request.campaign.resources_of(part[0].cell)
             runs = sum(len(each.task.sides) * (1 + len(each.task.others)) for each in part)
             batches.append(

@@ -13,6 +13,7 @@ from profmatrix.campaign.attempts import next_attempt
 from profmatrix.campaign.measuring import baseline_slot
 from profmatrix.campaign.neighbours import is_step_suspected, neighbours
 from profmatrix.campaign.request import Request
+from profmatrix.campaign.sweeps import SweepPlanner
 from profmatrix.config.model import Campaign, Cell
 from profmatrix.config.options import known_profiler
 from profmatrix.errors import InputError
@@ -45,6 +46,7 @@ class Plan:
     cells: list[CellEntry] = field(default_factory=list)
     pairs: list[PairEntry] = field(default_factory=list)
     neighbours: list[PairEntry] = field(default_factory=list)  # a slot may stay empty
+    sweeps: list[CellEntry] = field(default_factory=list)
     pending: list[Pending] = field(default_factory=list)
     to_convert: list[str] = field(default_factory=list)
 
@@ -131,6 +133,7 @@ class _Planner:
         self._campaign = request.campaign
         self._matcher = matcher
         self._plan = Plan()
+        self._sweeps = SweepPlanner(request, matcher)
         self._slots = itertools.count()
         self._seen: dict[tuple[object, ...], dict[str, tuple[str, str]]] = {}
         self._steps: dict[tuple[str, ...], tuple[str, str] | None] = {}
@@ -145,12 +148,20 @@ class _Planner:
             keyed[build] = replace(side, key=key[:_KEY_LENGTH], slot=str(next(self._slots)))
         baseline = self._campaign.baseline
         is_paired = profiler.in_rounds and baseline in sides and len(sides) > 1
+        raced = None
+        if self._sweeps.races(cell, profiler, keyed, is_paired):
+            raced = self._sweeps.add(cell, template, keyed)
+        elif is_paired:
+            template.sweep = self._sweeps.name_for_pairs(cell, profiler, template)
         # Cells that come to the same command share their runs.
         terms = f"{template.gate} {template.threshold}" if template.gated else None
         is_included = self._request.includes(cell.program)
         keys = (terms, is_included, template.timeout, *(side.key for side in keyed.values()))
-        found = self._seen.get(keys) or self._runs(cell, template, keyed, is_paired)
-        self._seen[keys] = found
+        if raced is not None and not is_paired:
+            found = {build: (run, run) for build, run in raced.items()}
+        else:
+            found = self._seen.get(keys) or self._runs(cell, template, keyed, is_paired)
+            self._seen[keys] = found
 
         run_of = {build: found[build][1] for build in found}
         if is_paired and found:
@@ -282,5 +293,7 @@ class _Planner:
         alpha = alpha_for(sum(max(count, 1) for count in shares.values()))
         for pending in self._plan.pending:
             pending.task.alpha = alpha
+        self._plan.pending += itertools.starmap(Pending, self._sweeps.pending())
+        self._plan.sweeps = self._sweeps.entries
         self._plan.to_convert = sorted(self._matcher.to_convert)
         return self._plan

@@ -28,6 +28,8 @@ class Reasons:
             return "--remeasure"
         if pending.task.after:
             return "where a step is suspected between them"
+        if pending.task.again:
+            return "one of the best, to be timed beside the new points"
         if pending.task.attempt > 1:
             return "last time: inconclusive"
         reasons = (

@@ -11,7 +11,14 @@ from profmatrix.campaign.importing import IMPORTED_PROGRAM
 from profmatrix.campaign.planning import Plan
 from profmatrix.config.model import Campaign
 from profmatrix.measure.watching import unwatched_note
-from profmatrix.store.records import BuildEntry, CellEntry, PairEntry, ProgramEntry, Record
+from profmatrix.store.records import (
+    BuildEntry,
+    CellEntry,
+    PairEntry,
+    ProgramEntry,
+    Record,
+    filled_sweeps,
+)
 
 Imported = Mapping[str, Mapping[str, str]]  # build: format: run id
 
@@ -41,6 +48,7 @@ def draft_record(
             {key: each.model_dump(exclude={"regex"}) for key, each in program.metrics.items()},
             campaign.gate_of(name) or None,
             list(program.gate_optional),
+            campaign.widths_of(name),
         )
         for name, program in campaign.programs.items()
     ]
@@ -68,4 +76,5 @@ def draft_record(
         pairs,
         campaign.baseline,
         list(plan.neighbours),
+        filled_sweeps(plan.sweeps, {}),
     )

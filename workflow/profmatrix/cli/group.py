@@ -16,6 +16,7 @@ VERBS = {
     "run": ("run", "Profile one command, as a build called NAME."),
     "import": ("import_", "Read profiles that were recorded elsewhere, as a build."),
     "compare": ("compare", "Say which of two builds is slower, and why."),
+    "sweep": ("sweep", "Name a program's best parameters, and show how it scales."),
     "summary": ("summary", "Show where a build's time goes."),
     "top": ("top", "Show the longest single spans."),
     "analyze": ("analyze", "Compute metrics from AMD hardware counters."),

@@ -8,13 +8,15 @@ from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.analysis.compare.gate import Gap
 from profmatrix.analysis.compare.table import stored_comparisons
 from profmatrix.analysis.load import open_database
+from profmatrix.analysis.sweeps.points import load_fields
+from profmatrix.analysis.sweeps.table import Sweep, sweep_of
 from profmatrix.campaign.importing import IMPORTED_PROGRAM
 from profmatrix.campaign.request import Request
 from profmatrix.cli.common import note, print_takeover
 from profmatrix.cli.finding import advise_repeating
 from profmatrix.cli.gating import close_gate
 from profmatrix.render.names import params_label
-from profmatrix.render.tables import Column, print_table
+from profmatrix.render.sweeps import conclusions, print_sweeps
 from profmatrix.render.verdicts import print_notes, print_verdicts
 from profmatrix.store.database import Database, Row
 from profmatrix.store.runs import failure_output
@@ -32,10 +34,11 @@ def print_outcome(request: Request, record_id: str, output_format: str) -> int:
     with open_database(request.folder) as database:
         verdicts = stored_comparisons(database, "record_id = $record", values)
         verdicts = [each for each in verdicts if request.includes(each.program)]
+        sweeps = _sweeps(database, request, record_id, only_raced=bool(verdicts))
         if verdicts:
             print_verdicts(verdicts, output_format)
-        else:
-            _print_lone_times(selected(_LONE_TIMES), output_format)
+        elif sweeps or output_format in ("json", "csv"):
+            print_sweeps(sweeps, output_format, with_wall_time=True)
         builds = database.rows("FROM builds WHERE record_id = $record AND status <> 'ok'", values)
         runs = selected(_TROUBLED_RUNS)
         notes = [
@@ -43,6 +46,7 @@ def print_outcome(request: Request, record_id: str, output_format: str) -> int:
             *(f"build {build['build']} failed: {build['message']}" for build in builds),
             *_unwatched(database.rows(_UNWATCHED, values)),
             *_troubles(database, runs),
+            *(text for sweep in sweeps for text in conclusions(sweep)),
         ]
         print_notes(notes, output_format)
         print_takeover(database, record_id=record_id)
@@ -73,15 +77,10 @@ def _cells_without_rows(request: Request, verdicts: Sequence[Comparison]) -> Ite
             yield Gap(f"nothing was measured that {campaign.baseline} has too", *cell)
 
 
-_LONE_TIMES = """
-    SELECT build, program, params, median(value) AS wall_ns, count(*) AS rounds
-    FROM campaign_cells JOIN measurements USING (run_id)
-    WHERE record_id = $record AND metric = 'wall_ns'
-    GROUP BY ALL ORDER BY min(campaign_cells.rowid)"""
-
 _TROUBLED_RUNS = """
     WITH used AS (
         SELECT build, program, params, run_id FROM campaign_cells WHERE record_id = $record
+        UNION SELECT build, program, params, run_id FROM sweep_cells WHERE record_id = $record
         UNION SELECT baseline_build, program, params, baseline_run
         FROM pairs WHERE record_id = $record
     )
@@ -102,11 +101,12 @@ def _unwatched(rows: list[Row]) -> Iterator[str]:
         yield f"note: {', '.join(names[:3])}{more}: {message}"
 
 
-def _print_lone_times(rows: list[Row], output_format: str) -> None:
-    columns = [Column("build"), Column("program"), Column("params", kind="params")]
-    columns += [Column("wall_ns", "median time", "duration"), Column("rounds", kind="count")]
-    if rows or output_format in ("json", "csv"):
-        print_table(rows, columns, output_format)
+def _sweeps(database: Database, request: Request, record_id: str, only_raced: bool) -> list[Sweep]:
+    table = "sweep_cells" if only_raced else "campaign_cells"
+    query = f"SELECT DISTINCT program FROM {table} WHERE record_id = $record"
+    measured = {row["program"] for row in database.rows(query, {"record": record_id})}
+    fields = load_fields(database, record_id, list(filter(request.includes, measured)))
+    return [sweep_of(database, field) for field in fields if field.points]
 
 
 def _troubles(database: Database, runs: list[Row]) -> Iterator[str]:

@@ -96,6 +96,8 @@ def command(
             for text in remarks_on(section, rows, by):
                 note(f"note: {text}")
 
+        traced = (runs for section, runs in sections.items() if section != "measurement")
+        _say_which_round(database, set().union(*traced))
         if count is None and (left_out := sum(more for _, more in tables.values())):
             note(f"note: {left_out:,} smaller functions are not shown; -n sets how many are")
         others = [k for k in KINDS if k not in sections and any(k in has for has in kinds.values())]
@@ -104,6 +106,17 @@ def command(
         if not kinds:
             note(f"note: {name} has no spans, costs or measurements")
         print_findings(database, all_run_ids)
+
+
+def _say_which_round(database: Database, run_ids: set[str]) -> None:
+    """Of a profiler that ran in rounds, only the last one's spans and costs are kept."""
+    runs = database.rows("SELECT run_id, rounds FROM runs WHERE rounds > 1")
+    if counts := sorted({run["rounds"] for run in runs if run["run_id"] in run_ids}):
+        rounds = " to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1])))
+        note(
+            f"note: calls and their times are those of the last of {rounds} rounds; "
+            "--kind measurement covers all rounds"
+        )
 
 
 def _kinds_with_metric(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,16 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from profmatrix.config.matrix import points_of
+from profmatrix.config.matrix import names_of, points_of
+from profmatrix.config.placeholders import names_in
 from profmatrix.config.schema import Build, Program, Resources
 from profmatrix.config.varying import Templates, settings_for
 from profmatrix.errors import InputError
+
+_WIDTH = re.compile(
+    r"(?i)(\w+[_-]|n|num)?(threads?|ranks|procs|processes|tasks|workers|cores|cpus)|np"
+)
+_COUNTED = ("tasks", "cpus", "nodes", "gpus")
 
 
 class Commit(BaseModel):
@@ -89,6 +96,15 @@ class Campaign(BaseModel):
             return program.resources
         own = settings_for(program.varying, cell.params).resources
         return program.resources.model_copy(update=own.model_dump(exclude_unset=True))
+
+    def widths_of(self, program: str) -> list[str]:
+        """The parameters, its own or its builds', that count threads or ranks."""
+        own = self.programs[program]
+        texts = [text for key, text in own.varying.items() if key in _COUNTED]
+        texts += [text for name, text in own.env.items() if name.endswith("_THREADS")]
+        used = {name for text in texts for name in names_in(text)}
+        names = [*names_of(own), *(name for build in self.builds.values() for name in build.values)]
+        return [name for name in dict.fromkeys(names) if name in used or _WIDTH.fullmatch(name)]
 
     def profilers_of(self, program: str) -> dict[str, dict[str, Any]]:
         return self.programs[program].profilers or {}

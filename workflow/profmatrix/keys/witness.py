@@ -32,8 +32,11 @@ class ReadsWitness:
         self._ours = [str(folder.work), str(folder.runs), str(cache_folder())]
         self._known: dict[tuple[Place, str], dict[tuple[str, ...], Reads]] = defaultdict(dict)
         self._open: dict[str, tuple[Place, Collector]] = {}  # by run id
+        self._written: set[str] = set()  # by the runs whose rounds take turns with the open ones
 
     def begin(self, run: Run, side: Side, uses_gpu: bool) -> None:
+        if not self._open:
+            self._written = set()
         place = place_of(side, self._environment)
         outputs = [
             path
@@ -56,6 +59,7 @@ class ReadsWitness:
         place, collector = self._open[run.run_id]
         collector.look_again(Present(self._digests))
         collector.add_watched(watched)
+        self._written |= collector.may_write
         if side.stdin and TMP not in side.stdin:
             collector.add_tree(side.stdin)
         executable = executable_of(side.argv[0], side.cwd, place.search)
@@ -75,12 +79,10 @@ class ReadsWitness:
 
     def end(self, runs: Sequence[Run]) -> None:
         """Kept under what an input was before it changed, a run would come back as a wrong one."""
-        opened, self._open = self._open, {}
-        written = set().union(*(collector.may_write for _, collector in opened.values()))
         for run in runs:
-            place, collector = opened[run.run_id]
+            place, collector = self._open.pop(run.run_id)
             for path, identity in collector.identities.items():
-                if path not in written and identity_of(path) != identity:
+                if path not in self._written and identity_of(path) != identity:
                     collector.put(FILE, path, UNKNOWN)
                     run.reads = self._store.save(collector.reads, place)
                     if run.status == "ok" and path in collector.opened:

@@ -29,7 +29,8 @@ def confirm_total_memory(sides: Sequence[Recording], alpha: float | None, stoppi
         return
     totals, count = list(map(_total, last)), 1
     slack = max(noise.floor / 2, min(totals) * (noise.single[0] - 1))
-    if len(sides) == 1 or max(totals) - min(totals) > slack:
+    is_lone = len(sides) == 1 and not sides[0].executor.task.races
+    if is_lone or max(totals) - min(totals) > slack:
         count = _rounds_for(sides, alpha, stopping)
         for _ in range(count):
             if not all(side.take_census() for side in random.sample(sides, len(sides))):

@@ -185,7 +185,7 @@ class Recording:
     def _keep_tools_figures(self, raw: Path, outcome: Outcome) -> Outcome:
         """Only the stopping rule needs the raw files read this early."""
         task, primary = self.executor.task, self.executor.profiler.primary_metric
-        if (task.repeats and not task.gated) or len(task.sides) == 1:
+        if not task.races and ((task.repeats and not task.gated) or len(task.sides) == 1):
             return outcome
         try:
             rows = {

@@ -41,17 +41,37 @@ def run_rounds(sides: Sequence[Contestant], task: Task, lone_rounds: int, seed: 
 
     A side that fails drops out, and the other is finished as if it had been alone.
     """
-    order = random.Random(seed)
-    warm = [side for side in order.sample(sides, len(sides)) if side.warm_up()]
-    active = [side for side in sides if side in warm]
-    pace, rounds = Pace(task, sides), 0
-    while active:
-        failed = [side for side in order.sample(active, len(active)) if not side.measure_round()]
-        active = [side for side in active if side not in failed]
-        rounds += 1
-        if why := pace.end(rounds) if len(active) == 2 else pace.lone_end(rounds, lone_rounds):
-            return why
-    return "fixed"
+    rounds = Rounds(sides, task, lone_rounds, random.Random(seed))
+    while not (why := rounds.next()):
+        pass
+    return why
+
+
+class Rounds:
+    """`run_rounds`, a round at a time. Making it warms the sides up."""
+
+    def __init__(
+        self, sides: Sequence[Contestant], task: Task, lone_rounds: int, order: random.Random
+    ) -> None:
+        warm = [side for side in order.sample(sides, len(sides)) if side.warm_up()]
+        self.active = [side for side in sides if side in warm]
+        self._order, self._lone_rounds, self._count = order, lone_rounds, 0
+        self._pace = Pace(task, sides)
+        self._paused = time.monotonic()
+
+    def next(self) -> str | None:
+        pace, active = self._pace, self.active
+        if not active:
+            return "fixed"
+        pace.postpone(time.monotonic() - self._paused)
+        failed = [
+            each for each in self._order.sample(active, len(active)) if not each.measure_round()
+        ]
+        self.active = active = [side for side in active if side not in failed]
+        self._count = count = self._count + 1
+        why = pace.end(count) if len(active) == 2 else pace.lone_end(count, self._lone_rounds)
+        self._paused = time.monotonic()
+        return why or (None if active else "fixed")
 
 
 class Pace:
@@ -64,6 +84,10 @@ class Pace:
         self._repeats = task.repeats and task.repeats * effort
         self._budget = (task.budget or DEFAULT_BUDGET_SECONDS) * effort
         self._may_go_on = task.gated
+
+    def postpone(self, seconds: float) -> None:
+        """Other tasks' turns do not count against the budget."""
+        self._started += seconds
 
     def lone_end(self, rounds: int, wanted: int) -> str | None:
         if rounds >= (self._task.repeats or wanted):

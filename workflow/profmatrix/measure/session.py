@@ -8,8 +8,8 @@ import platform
 import secrets
 import shutil
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -85,24 +85,40 @@ class Measurer:
 
         A program that fails is a result, not an error.
         """
-        profiler = profilers.profiler(task.profiler)
-        assert profiler, task.profiler
+        with self.gpus_for(task), self.opened(task) as (runs, recordings):
+            if recordings:
+                _record(recordings, recordings[0].executor.task)
+        return runs
+
+    def gpus_for(self, task: Task) -> AbstractContextManager[None]:
+        profiler = _profiler_of(task)
+        is_needed = isinstance(located(profiler), Tool) and (profiler.uses_gpu or task.gpu)
+        return machine.gpus_reserved(task.gpu) if is_needed else nullcontext()
+
+    @contextmanager
+    def opened(self, task: Task) -> Iterator[tuple[list[Run], list[Recording]]]:
+        """Its runs, watched and ready for their rounds; they are stored on leaving.
+
+        Where the profiler is skipped, there is no recording.
+        """
+        profiler = _profiler_of(task)
         tool = located(profiler)
         with ExitStack() as stack:
-            if isinstance(tool, Tool) and (profiler.uses_gpu or task.gpu):
-                stack.enter_context(machine.gpus_reserved(task.gpu))
             runs = [self._new_run(profiler, task, side) for side in task.sides]
             drafts = [stack.enter_context(draft_run(self._folder, run.run_id)) for run in runs]
             if isinstance(tool, Tool):
-                runs = self._record(profiler, tool, task, runs, drafts)
+                recordings = self._begin(profiler, tool, task, runs, drafts)
+                runs = runs[: len(recordings)]
+                yield runs, recordings
+                self._end(recordings, tool)
             else:
                 runs = runs[:1] if self._may_be_same(task) else runs
                 for run in runs:
                     run.status, run.message = "skipped", str(tool)
+                yield runs, []
             _require_free_space(self._folder.root)
             for run, draft in zip(runs, drafts, strict=False):
                 publish_run(self._folder, run, draft)
-        return runs
 
     def _new_run(self, profiler: Profiler, task: Task, side: Side) -> Run:
         settings = {
@@ -128,9 +144,9 @@ class Measurer:
             details={**machine.machine_settings(), **{n: v for n, v in settings.items() if v}},
         )
 
-    def _record(
+    def _begin(
         self, profiler: Profiler, tool: Tool, task: Task, runs: list[Run], drafts: list[Path]
-    ) -> list[Run]:
+    ) -> list[Recording]:
         environments = machine.equalised(
             [{**self._inherited, "PWD": side.cwd, **side.env} for side in task.sides]
         )
@@ -143,14 +159,12 @@ class Measurer:
             recordings.append(Recording(run, executor))
         for recording in recordings if self._witness else ():
             if self._watch(recording, task):
-                task = recording.executor.task = replace(task, sides=task.sides[:1])
-                recordings, runs = recordings[:1], runs[:1]
-                break
-        if profiler.in_rounds and task.pid is None:
-            _record_rounds(recordings, task, profiler)
-        else:
-            for recording in recordings:
-                recording.measure_once()
+                recording.executor.task = replace(task, sides=task.sides[:1])
+                return recordings[:1]
+        return recordings
+
+    def _end(self, recordings: list[Recording], tool: Tool) -> None:
+        runs = [recording.run for recording in recordings]
         if self._witness:
             self._witness.end(runs)
         for recording in recordings:
@@ -158,7 +172,6 @@ class Measurer:
             recording.close()
         if len(runs) == 2 and all(run.status == "ok" for run in runs):
             runs[0].paired_with, runs[1].paired_with = runs[1].run_id, runs[0].run_id
-        return runs
 
     def _may_be_same(self, task: Task) -> bool:
         return bool(self._witness) and len({side.key for side in task.sides}) < len(task.sides)
@@ -173,26 +186,53 @@ class Measurer:
         return may_be_same and self._witness.holds_for(run, task.sides[-1])
 
 
-def _record_rounds(recordings: list[Recording], task: Task, profiler: Profiler) -> None:
-    seed = secrets.randbits(31)
-    started, busy_before, own_before = time.monotonic(), machine.busy_seconds(), time.process_time()
+class LoadMeter:
+    def __init__(self) -> None:
+        self._started = time.monotonic()
+        self._before = machine.busy_seconds() - time.process_time()
+
+    def of_others(self, recordings: Sequence[Recording]) -> float | None:
+        """Their share of all CPUs since the start; None where that was too short to tell."""
+        if (elapsed := time.monotonic() - self._started) <= _SECONDS_TO_JUDGE_LOAD:
+            return None
+        ours = time.process_time() + sum(each.executor.cpu_ns for each in recordings) / 1e9
+        return (machine.busy_seconds() - self._before - ours) / elapsed / (os.cpu_count() or 1)
+
+
+def _profiler_of(task: Task) -> Profiler:
+    profiler = profilers.profiler(task.profiler)
+    assert profiler, task.profiler
+    return profiler
+
+
+def _record(recordings: list[Recording], task: Task) -> None:
+    profiler = recordings[0].executor.profiler
+    if not profiler.in_rounds or task.pid is not None:
+        for recording in recordings:
+            recording.measure_once()
+        return
+    seed, load = secrets.randbits(31), LoadMeter()
     stopping = _on_shared_core(recordings, task, seed) or run_rounds(
         recordings, task, profiler.lone_rounds, seed
     )
-    elapsed = time.monotonic() - started
-    ours = time.process_time() - own_before + sum(r.executor.cpu_ns for r in recordings) / 1e9
-    others = (machine.busy_seconds() - busy_before - ours) / elapsed / (os.cpu_count() or 1)
+    conclude_rounds(recordings, task, seed, stopping, load.of_others(recordings))
+
+
+def conclude_rounds(
+    recordings: list[Recording], task: Task, seed: int, stopping: str, others: float | None
+) -> None:
+    """`others` is the load of other work."""
     alpha = task.alpha if task.attempt == 1 else task.attempts_alpha()
     for recording in recordings:
         recording.run.seed, recording.run.alpha = seed, alpha
         if task.attempt > 1:
             recording.run.details["attempt"] = task.attempt
         recording.run.details["stopping"] = stopping
-        if elapsed > _SECONDS_TO_JUDGE_LOAD:
+        if others is not None:
             recording.run.details["other_load"] = round(min(max(others, 0.0), 1.0), 2)
             if others > BUSY_SHARE:
                 recording.note("warning", "the machine was busy with other work during the rounds")
-    if profiler.keeps_launcher_figures:
+    if recordings[0].executor.profiler.keeps_launcher_figures:
         confirm_total_memory(recordings, alpha, stopping)
 
 

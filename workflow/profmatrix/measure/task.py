@@ -11,6 +11,7 @@ from profmatrix.store.records import DEFAULT_THRESHOLD
 # Stands for {tmp} until an execution has its folder. No argument can hold a NUL.
 TMP = "\0tmp\0"
 INTERLEAVED, SHARED_CORE = "interleaved", "shared-core"
+HEAT = "heat"  # in a run's details: with which others its rounds took turns, and when
 
 
 @dataclass
@@ -62,6 +63,10 @@ class Task:
     duration: float | None = None
     # The runs or slots that paired each side with the baseline: it is needed only if they differ.
     after: list[str] = field(default_factory=list)
+    sweep: str = ""  # tasks of one name take turns
+    races: bool = False  # as one of the sweep's points, whose rounds end once it is beaten
+    again: str = ""  # the first run of a stored point, which is timed again beside new ones
+    group: int = 0  # of stored points whose heats are linked
 
     def attempts_alpha(self) -> float:
         from profmatrix.stats.stopping import alpha_for, alpha_of_attempt

@@ -163,6 +163,7 @@ def _without(record: Record, names: Collection[str]) -> Record:
         cells=[cell for cell in record.cells if cell.build not in names],
         pairs=kept(record.pairs),
         neighbours=kept(record.neighbours),
+        sweeps=[cell for cell in record.sweeps if cell.build not in names],
         baseline=None if record.baseline in names else record.baseline,
     )
 

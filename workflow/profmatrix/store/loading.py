@@ -74,6 +74,7 @@ def load_records(database: Database, records: Sequence[Record]) -> None:
         tables["cells"] += [vars(cell) for cell in record.cells if cell.build in current]
         tables["pairs"] += [{**own, **vars(pair)} for pair in record.pairs]
         tables["neighbours"] += [{**own, **vars(pair)} for pair in record.neighbours]
+        tables["sweep_cells"] += [{**own, **vars(cell)} for cell in record.sweeps]
     for table, rows in tables.items():
         insert_rows(database, table, _TABLES[table], rows)
 

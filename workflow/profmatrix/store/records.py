@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,6 +39,7 @@ class ProgramEntry:
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # unit, higher_is_better
     gate: dict[str, float] | None = None  # by metric, its threshold
     gate_optional: list[str] = field(default_factory=list)  # named for other programs' sake
+    widths: list[str] = field(default_factory=list)  # the parameters that count threads or ranks
 
 
 @dataclass
@@ -71,6 +74,7 @@ class Record:
     pairs: list[PairEntry] = field(default_factory=list)
     baseline: str | None = None
     neighbours: list[PairEntry] = field(default_factory=list)  # along `revs`; only for `history`
+    sweeps: list[CellEntry] = field(default_factory=list)  # each run of each point that raced
     created_at: str = field(default_factory=now, compare=False)
     record_id: str = field(default="", compare=False)
     config: str | None = field(default=None, compare=False)  # from the results folder
@@ -83,7 +87,27 @@ class Record:
     def run_ids(self) -> set[str]:
         pairs = (*self.pairs, *self.neighbours)
         in_pairs = {run for pair in pairs for run in (pair.baseline_run, pair.candidate_run)}
-        return in_pairs | {cell.run_id for cell in self.cells}
+        return in_pairs | {cell.run_id for cell in (*self.cells, *self.sweeps)}
+
+
+def again_slot(first_run: str, run_id: str) -> str:
+    """Stands for a later run of the point that has this first one."""
+    return f"{first_run}+{run_id}"
+
+
+def filled_sweeps(entries: Iterable[CellEntry], made: Mapping[str, str]) -> list[CellEntry]:
+    """With runs in place of their slots, and in one order, so that equal records compare equal."""
+    later = defaultdict(list)
+    for slot, run_id in made.items():
+        if "+" in slot:
+            later[slot.partition("+")[0]].append(run_id)
+    filled = (
+        CellEntry(**vars(entry) | {"run_id": run_id})
+        for entry in entries
+        for first in [made.get(entry.run_id, entry.run_id)]
+        for run_id in (first, *later.get(first, ()))
+    )
+    return sorted(filled, key=lambda entry: tuple(vars(entry).values()))
 
 
 def record_path(folder: ResultsFolder, record_id: str) -> Path:
@@ -105,6 +129,7 @@ def record_json(record: Record) -> dict[str, Any]:
 def record_from_json(content: dict[str, Any]) -> Record:
     kinds = {"builds": BuildEntry, "programs": ProgramEntry, "cells": CellEntry, "pairs": PairEntry}
     kinds |= {"neighbours": PairEntry} if "neighbours" in content else {}
+    kinds |= {"sweeps": CellEntry} if "sweeps" in content else {}
     entries: dict[str, Any] = {
         name: [from_fields(kind, values) for values in content[name]]
         for name, kind in kinds.items()

@@ -12,7 +12,13 @@ from profmatrix.errors import InputError
 from profmatrix.store.cleaning import remove_records, remove_runs
 from profmatrix.store.files import now
 from profmatrix.store.folder import ResultsFolder
-from profmatrix.store.records import Record, confirm_record, read_records, save_record
+from profmatrix.store.records import (
+    Record,
+    confirm_record,
+    filled_sweeps,
+    read_records,
+    save_record,
+)
 from profmatrix.store.runs import read_run
 from profmatrix.store.tables import read_manifest
 
@@ -27,6 +33,7 @@ def save_campaign(folder: ResultsFolder, draft: Record, made: Mapping[str, str])
     for pair in (*draft.pairs, *draft.neighbours):
         pair.baseline_run = made.get(pair.baseline_run, pair.baseline_run)
         pair.candidate_run = made.get(pair.candidate_run, pair.candidate_run)
+    draft.sweeps = filled_sweeps(draft.sweeps, made)
     stored = set(folder.run_ids() if draft.neighbours else ())
     draft.neighbours = [pair for pair in draft.neighbours if pair.candidate_run in stored]
     earlier = read_records(folder)

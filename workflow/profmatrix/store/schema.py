@@ -106,7 +106,7 @@ RECORD_TABLES: dict[str, Columns] = {
     ),
     "programs": _columns(
         """record_id VARCHAR, program VARCHAR, threshold DOUBLE, same_output BOOLEAN,
-        metrics VARCHAR, gate VARCHAR, gate_optional VARCHAR[]"""
+        metrics VARCHAR, gate VARCHAR, gate_optional VARCHAR[], widths VARCHAR[]"""
     ),
     "campaign_cells": _columns(
         """record_id VARCHAR, build VARCHAR, program VARCHAR, params VARCHAR, profiler VARCHAR,
@@ -121,6 +121,7 @@ RECORD_TABLES: dict[str, Columns] = {
     ),
 }
 RECORD_TABLES["neighbours"] = RECORD_TABLES["pairs"]
+RECORD_TABLES["sweep_cells"] = RECORD_TABLES["campaign_cells"]
 
 
 def quoted_name(name: str) -> str:

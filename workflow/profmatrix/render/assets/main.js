@@ -62,4 +62,5 @@ async function route() {
 
 document.querySelector("header nav").hidden = false;
 addEventListener("popstate", route);
+if (hasBlock("sweeps")) showSweeps();
 route();

@@ -20,6 +20,7 @@ from profmatrix.render.report import grid
 from profmatrix.render.report.data import Tables, load_tables
 from profmatrix.render.report.ranks import rank_tables
 from profmatrix.render.report.steps import step_tables
+from profmatrix.render.report.sweeps import report_sweeps
 from profmatrix.render.report.traces import load_traces, packed_timeline
 from profmatrix.render.tables import plain
 from profmatrix.render.templating import render_template
@@ -53,6 +54,8 @@ def report_html(database: Database) -> str:
     timelines["campaign"] = packed_timeline(campaign)
     blocks = [_block("tables", {name: _columnar(rows) for name, rows in tables.items()})]
     blocks += [_block(f"timeline-{run_id}", packed) for run_id, packed in timelines.items()]
+    sweeps = report_sweeps(database)
+    blocks += [_block("sweeps", sweeps)] if sweeps["programs"] or sweeps["builds"] else []
 
     latest, apart = ([c for c in cells if c.section == name] for name in ("latest", "apart"))
     was_measured = any(build["kind"] != "import" for build in tables["builds"])
@@ -76,6 +79,7 @@ def report_html(database: Database) -> str:
         failed_runs=_failed_runs(runs),
         skipped={run["profiler"]: run["message"] for run in runs if run["status"] == "skipped"},
         stderr=stderr,
+        sweeps=sweeps,
         summaries=summaries,
         run_count=sum(row["run_count"] for row in summaries),
         has_history=bool(tables["history"]),
