@@ -41,7 +41,8 @@ def metrics_of(database: Database, run_ids: Iterable[str]) -> list[Row]:
                 FROM costs JOIN run_ranks USING (run_id) WHERE kind = 'function'
             UNION ALL SELECT run_id, 'rank', kind || '_ns', 0
                 FROM run_ranks WHERE kind <> 'function'
-            UNION ALL SELECT run_id, 'measurement', metric, rowid FROM measurements)
+            UNION ALL SELECT run_id, if(name IS NULL, 'measurement', 'benchmark'), metric, rowid
+            FROM measurements)
         WHERE {_IN_RUNS} GROUP BY run_id, kind, metric ORDER BY kind, min(position)""",
         _runs(run_ids),
     )
@@ -60,8 +61,8 @@ def summary_rows(
     if kind == "rank":
         return rank_rows(database, list(run_ids), metric)
     runs = _runs(run_ids)
-    if kind in ("function", "measurement"):
-        name = "cost_summary" if kind == "function" else "measurement_summary"
+    if kind in ("function", "measurement", "benchmark"):
+        name = "cost_summary" if kind == "function" else f"{kind}_summary"
         return database.rows(query(__file__, name), {**runs, "metric": metric})
     if kind in OWN_TABLES:
         return database.rows(

@@ -3,7 +3,7 @@
 # In the order in which a run's main kind is chosen. Markers only label what the others measure.
 KINDS = (
     *("kernel", "warp", "syscall", "libcall", "api", "copy", "alloc"),
-    *("function", "measurement", "marker", "device", "sm"),
+    *("benchmark", "function", "measurement", "marker", "device", "sm"),
     *("step", "operator", "collective", "gap", "rank"),
 )
 TRACE_TABLES = {
@@ -14,7 +14,8 @@ TRACE_TABLES = {
 }
 OWN_TABLES = {
     "function": "costs",
-    "measurement": "measurements",
+    "benchmark": "benchmarks",
+    "measurement": "(FROM measurements WHERE name IS NULL)",
     "device": "device_summaries",
     "sm": "sm_summaries",
     "rank": "run_ranks",

@@ -13,6 +13,7 @@ from profmatrix.campaign.attempts import next_attempt
 from profmatrix.campaign.measuring import baseline_slot
 from profmatrix.campaign.neighbours import is_step_suspected, neighbours
 from profmatrix.campaign.request import Request
+from profmatrix.campaign.suites import for_suite
 from profmatrix.campaign.sweeps import SweepPlanner
 from profmatrix.config.model import Campaign, Cell
 from profmatrix.config.options import known_profiler
@@ -23,6 +24,7 @@ from profmatrix.keys.stored import Matcher
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.machine import cpu_model, users_environment
 from profmatrix.measure.session import located
+from profmatrix.measure.suites.standing import is_unfinished
 from profmatrix.measure.task import INTERLEAVED, Side, Task
 from profmatrix.profilers.common.base import Profiler, Tool, Unavailable
 from profmatrix.store.folder import ResultsFolder
@@ -71,7 +73,10 @@ def make_plan(
                 if request.includes(program):
                     raise
                 continue
-            for name, options in campaign.profilers_of(program).items():
+            is_suite = campaign.programs[program].harness
+            for name, options in (
+                {"time": {}} if is_suite else campaign.profilers_of(program)
+            ).items():
                 planner.add(cell, known_profiler(name), options, sides)
     return planner.finished()
 
@@ -141,6 +146,7 @@ class _Planner:
     def add(self, cell: Cell, profiler: Profiler, options: dict, sides: dict[str, Side]) -> None:
         template = _task(self._campaign, cell, profiler, options, [])
         template.gated = self._request.gate is not None and profiler.in_rounds
+        template = for_suite(self._campaign, cell.program, template)
         method = self._method(cell, profiler, template)
         keyed = {}
         for build, side in sides.items():
@@ -149,13 +155,14 @@ class _Planner:
         baseline = self._campaign.baseline
         is_paired = profiler.in_rounds and baseline in sides and len(sides) > 1
         raced = None
-        if self._sweeps.races(cell, profiler, keyed, is_paired):
+        if not template.harness and self._sweeps.races(cell, profiler, keyed, is_paired):
             raced = self._sweeps.add(cell, template, keyed)
-        elif is_paired:
+        elif is_paired and not template.harness:
             template.sweep = self._sweeps.name_for_pairs(cell, profiler, template)
         # Cells that come to the same command share their runs.
         terms = f"{template.gate} {template.threshold}" if template.gated else None
         is_included = self._request.includes(cell.program)
+        terms = f"{cell.program} {terms}" if template.profilers else terms
         keys = (terms, is_included, template.timeout, *(side.key for side in keyed.values()))
         if raced is not None and not is_paired:
             found = {build: (run, run) for build, run in raced.items()}
@@ -201,6 +208,7 @@ class _Planner:
             return None
         second = replace(second, slot=f"{second.slot} step")
         task = replace(template, sides=[first, second], after=levels, gate={}, gated=False)
+        task.profilers = {}
         self._plan.pending.append(Pending(task, cell, list(names)))
         return baseline_slot(second.slot), second.slot
 
@@ -225,7 +233,10 @@ class _Planner:
             stored = self._still_skipped(template, baseline or side, side)
             if not (stored or (self._request.remeasure and is_included)):
                 stored = self._stored(baseline, side, [first for first, _ in found.values()])
-            if stored and template.gated and is_included:
+            if stored and template.harness:
+                if is_included and is_unfinished(self._request.folder, template, stored, located):
+                    side.earlier, stored = [run.run_id for run in stored], None
+            elif stored and template.gated and is_included:
                 attempts[build] = next_attempt(self._request.folder, template, *stored) or 0
             if stored and not attempts.get(build):
                 found[build] = stored[0].run_id, stored[1].run_id
@@ -263,7 +274,7 @@ class _Planner:
         return [
             profiler.name,
             tool.version if isinstance(tool, Tool) else None,
-            [task.options, task.repeats, task.budget, metrics, task.pairing],
+            [task.options, task.repeats, task.budget, metrics, task.harness or task.pairing],
             resources.model_dump(exclude={"runtime", "account"}, exclude_none=True)
             if self._request.cluster
             else cpu_model(),

@@ -32,6 +32,8 @@ class Reasons:
             return "one of the best, to be timed beside the new points"
         if pending.task.attempt > 1:
             return "last time: inconclusive"
+        if pending.task.sides[-1].earlier:
+            return "some of its benchmarks are inconclusive, or lack a profile"
         reasons = (
             f"new for {build}" if run is None else self._change(run, side)
             for build, side, run in self._with_earlier_runs(pending)

@@ -49,6 +49,7 @@ def draft_record(
             campaign.gate_of(name) or None,
             list(program.gate_optional),
             campaign.widths_of(name),
+            harness=program.harness,
         )
         for name, program in campaign.programs.items()
     ]

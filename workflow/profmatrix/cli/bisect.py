@@ -50,7 +50,7 @@ def command(
         is_open = whole["verdict"] == "inconclusive"
         note(f"note: {whole['note']}" if is_open else "There is no change to find.")
         return 1
-    trials.keep_only(whole["params"])
+    trials.keep_only(whole)
 
     def is_bad(commit: str) -> bool | None:
         try:
@@ -68,7 +68,7 @@ def command(
     subject = git.resolve(trials.repository, first_bad).subject
     found = {"commit": first_bad, "subject": subject, "last_good": last_good}
     _print_result({**step, **found, "skipped": " ".join(skipped)}, whole, output_format)
-    if step["role"] != "wall":
+    if step["role"] == "user":
         note(f"note: {WALL} was too noisy for a verdict, so the ratio is of {step['title']}")
     if skipped:
         names = ", ".join(commit[:10] for commit in skipped)
@@ -121,8 +121,9 @@ def _described(row: Row, with_verdict: bool = True) -> str:
     from profmatrix.render.names import params_label
     from profmatrix.render.units import ratio
 
+    benchmark = f"in {row['name']}" if row["scope"] == "benchmark" else ""
     words = [ratio(row["ratio"]), row["title"], row["verdict"] if with_verdict else ""]
-    return " ".join(filter(None, [*words, params_label(row["params"])]))
+    return " ".join(filter(None, [*words, params_label(row["params"]), benchmark]))
 
 
 def _print_result(row: dict[str, Any], whole: Row, output_format: str) -> None:

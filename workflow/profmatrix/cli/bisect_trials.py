@@ -25,11 +25,15 @@ _CULPRIT_FINDERS = ("callgrind", "perf-record")
 _MOST_ATTEMPTS = 3
 _FAILED_BUILDS = "FROM builds WHERE record_id = $id AND status <> 'ok'"
 _TIMES = """FROM comparisons WHERE record_id = $id AND profiler = 'time'
-    AND role IN ('wall', 'user') ORDER BY rowid"""
+    AND role IN ('wall', 'iteration', 'user') ORDER BY rowid"""
 
 
 class NoVerdict(InputError):
     pass
+
+
+def _benchmark_of(row: Row) -> str | None:
+    return row["name"] if row["scope"] == "benchmark" else None
 
 
 class Trials:
@@ -46,10 +50,12 @@ class Trials:
         self._recipe = recipes[0]
         self.repository = Path(self._recipe.git or "")
         self._name = program
+        self._benchmark: str | None = None
         self._program = campaign.programs[program]
         self.threshold = campaign.gate_of(program).get(WALL, campaign.threshold_of(program))
 
-    def keep_only(self, params: str) -> None:
+    def keep_only(self, row: Row) -> None:
+        params, self._benchmark = row["params"], _benchmark_of(row)
         values = {name: [value] for name, value in json.loads(params).items()}
         only = {"params": values, "cases": [], "exclude": []}
         self._program = self._program.model_copy(update=only)
@@ -93,10 +99,12 @@ class Trials:
             for build in database.rows(_FAILED_BUILDS, {"id": record_id}):
                 raise NoVerdict(f"{build['commit'][:10]} does not build: {build['message']}")
             rows = database.rows(_TIMES, {"id": record_id})
-        cells: dict[str, Times] = defaultdict(dict)
+        cells: dict[tuple[str, str | None], Times] = defaultdict(dict)
         for row in rows:
-            if row["verdict"] and row["ratio"]:
-                cells[row["params"]][WALL if row["role"] == "wall" else CPU] = row
+            if row["verdict"] and row["ratio"] and self._benchmark in (None, _benchmark_of(row)):
+                cells[row["params"], _benchmark_of(row)][CPU if row["role"] == "user" else WALL] = (
+                    row
+                )
         if judged := [times for times in cells.values() if WALL in times]:
             return judged
         raise NoVerdict(f"{commit[:10]} gets no verdict: {rows[0]['note'] if rows else 'no runs'}")

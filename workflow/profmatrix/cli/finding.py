@@ -15,6 +15,11 @@ from profmatrix.stats.verdict import REGRESSED
 from profmatrix.store.database import Database, Row
 
 _PYTHON = re.compile(r"(.*/)?((python|pypy)[.\d]*|pytest|[^/]*\.py)")
+_FOR_HARNESS = {
+    "google-benchmark": ["callgrind", "perf-record"],
+    "pytest-benchmark": ["py-spy", "cprofile"],
+    "go": ["perf-record"],
+}
 _ONCE = ("--remeasure", "--rebuild")
 _MOST_PROGRAMS = 5
 
@@ -46,7 +51,7 @@ def advise_versus(database: Database, rows: Sequence[Comparison], output_format:
     needs_more = any(
         json.loads(run["details"] or "{}").get(key)
         for run in runs
-        for key in ("stdin", "prepare", "launcher")
+        for key in ("stdin", "prepare", "launcher", "harness")
     )
     if (
         needs_more
@@ -96,8 +101,11 @@ def _wanted(database: Database, rows: Sequence[Comparison]) -> tuple[str, list[C
     worst = regressed[0]
     cell = worst.candidate_build, worst.program, worst.params
     used = {row.profiler for row in rows if (row.candidate_build, row.program, row.params) == cell}
-    command = _run(database, worst.candidate_run)["command"] or []
-    if any(_PYTHON.fullmatch(word) for text in command for word in text.split()):
+    run = _run(database, worst.candidate_run)
+    command, harness = run["command"] or [], json.loads(run["details"] or "{}").get("harness")
+    if harness:
+        suited = _FOR_HARNESS[harness]
+    elif any(_PYTHON.fullmatch(word) for text in command for word in text.split()):
         suited = ["cprofile", "py-spy"]
     elif worst.cause == "waiting":
         suited = ["strace"]

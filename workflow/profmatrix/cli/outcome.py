@@ -12,9 +12,11 @@ from profmatrix.analysis.sweeps.points import load_fields
 from profmatrix.analysis.sweeps.table import Sweep, sweep_of
 from profmatrix.campaign.importing import IMPORTED_PROGRAM
 from profmatrix.campaign.request import Request
+from profmatrix.cli import suite_outcome as suites
 from profmatrix.cli.common import note, print_takeover
 from profmatrix.cli.finding import advise_repeating
 from profmatrix.cli.gating import close_gate
+from profmatrix.config.suites import suite_notes
 from profmatrix.render.names import params_label
 from profmatrix.render.sweeps import conclusions, print_sweeps
 from profmatrix.render.verdicts import print_notes, print_verdicts
@@ -35,10 +37,16 @@ def print_outcome(request: Request, record_id: str, output_format: str) -> int:
         verdicts = stored_comparisons(database, "record_id = $record", values)
         verdicts = [each for each in verdicts if request.includes(each.program)]
         sweeps = _sweeps(database, request, record_id, only_raced=bool(verdicts))
+        lone = [] if verdicts else selected(suites.LONE_TIMES)
         if verdicts:
             print_verdicts(verdicts, output_format)
-        elif sweeps or output_format in ("json", "csv"):
+        elif sweeps or (output_format in ("json", "csv") and not lone):
             print_sweeps(sweeps, output_format, with_wall_time=True)
+        of_suites = suites.print_lone_suites(lone, output_format, bool(sweeps))
+        ended = selected(suites.FAILED_BENCHMARKS)
+        of_suites += (
+            [] if verdicts else suites.lone_notes(ended, selected(suites.UNDECLARED_SUITES))
+        )
         builds = database.rows("FROM builds WHERE record_id = $record AND status <> 'ok'", values)
         runs = selected(_TROUBLED_RUNS)
         notes = [
@@ -46,13 +54,15 @@ def print_outcome(request: Request, record_id: str, output_format: str) -> int:
             *(f"build {build['build']} failed: {build['message']}" for build in builds),
             *_unwatched(database.rows(_UNWATCHED, values)),
             *_troubles(database, runs),
+            *(f"note: {text}" for text in suite_notes(request.campaign)),
+            *of_suites,
             *(text for sweep in sweeps for text in conclusions(sweep)),
         ]
         print_notes(notes, output_format)
         print_takeover(database, record_id=record_id)
         note(f"Report: {request.folder.report}")
         advise_repeating(database, verdicts, output_format, by_program=True)
-    failed = len(builds) + sum(run["status"] != "skipped" for run in runs)
+    failed = len(builds) + sum(run["status"] != "skipped" for run in runs) + len(ended)
     gaps = () if failed else _cells_without_rows(request, verdicts)
     return close_gate(verdicts, request.gate, output_format, gaps, failed)
 
@@ -105,6 +115,7 @@ def _sweeps(database: Database, request: Request, record_id: str, only_raced: bo
     table = "sweep_cells" if only_raced else "campaign_cells"
     query = f"SELECT DISTINCT program FROM {table} WHERE record_id = $record"
     measured = {row["program"] for row in database.rows(query, {"record": record_id})}
+    measured -= {name for name, each in request.campaign.programs.items() if each.harness}
     fields = load_fields(database, record_id, list(filter(request.includes, measured)))
     return [sweep_of(database, field) for field in fields if field.points]
 

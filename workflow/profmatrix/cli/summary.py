@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from profmatrix.store.database import Database, Row
 
 _FUNCTIONS_IN_TABLE = 25
+_ROWS_IN_TABLE = {"function": _FUNCTIONS_IN_TABLE, "rank": _FUNCTIONS_IN_TABLE, "benchmark": 200}
 _RUNS_IN_TABLE = 500
 _GAPS_UNDER_STEPS = 5
 # What a terminal shows under a kind's table when no --kind was given.
@@ -85,8 +86,7 @@ def command(
         sections = _sections(kinds, kind, with_extras=output_format == "table" and not metric)
         tables = {}
         for section, runs in sections.items():
-            shortened = section in ("function", "rank") and output_format == "table"
-            limit = count or (_FUNCTIONS_IN_TABLE if shortened else None)
+            limit = count or (_ROWS_IN_TABLE.get(section) if output_format == "table" else None)
             rows = summary_rows(database, runs, section, metric, by)
             if section == "gap" and kind == "step":
                 rows = rows[:_GAPS_UNDER_STEPS]
@@ -99,7 +99,8 @@ def command(
         traced = (runs for section, runs in sections.items() if section != "measurement")
         _say_which_round(database, set().union(*traced))
         if count is None and (left_out := sum(more for _, more in tables.values())):
-            note(f"note: {left_out:,} smaller functions are not shown; -n sets how many are")
+            what = "more rows" if "benchmark" in tables else "smaller functions"
+            note(f"note: {left_out:,} {what} are not shown; -n sets how many are")
         others = [k for k in KINDS if k not in sections and any(k in has for has in kinds.values())]
         if others and (not sections or (kind is None and output_format == "table")):
             note(f"note: --kind also takes {', '.join(others)} here")

@@ -15,6 +15,7 @@ from profmatrix.config.commit_notes import commit_notes
 from profmatrix.config.model import Campaign, Cell, ResolvedBuild, ResolvedProgram
 from profmatrix.config.options import checked_option, checked_options, known_profiler
 from profmatrix.config.schema import Build, Config, Metric, Program, Resources
+from profmatrix.config.suites import check_suites, suite_metrics
 from profmatrix.config.yaml_source import Where, YamlSource
 from profmatrix.errors import InputError, choices
 from profmatrix.store.folder import NAME_RULE, is_name
@@ -141,6 +142,7 @@ class _Loader:
             gate={n: config.threshold if t is None else t for n, t in (config.gate or {}).items()},
             notes=list(commit_notes(builds, config.baseline or names[0], self._source.path)),
         )
+        check_suites(campaign)
         _excuse_others_metrics(campaign, [n for n, own in config.programs.items() if not own.gate])
         for name in campaign.programs:
             if next(campaign.cells(name), None) is None:
@@ -310,7 +312,8 @@ def _excuse_others_metrics(campaign: Campaign, programs: list[str]) -> None:
     if not campaign.gate:
         return
     declared = {
-        name: {*program.metrics}
+        name: suite_metrics(campaign, name)
+        or {*program.metrics}
         | {m.name for each in program.profilers or () for m in known_profiler(each).metrics}
         for name, program in campaign.programs.items()
     }

@@ -87,6 +87,10 @@ Gate = Annotated[
     WithJsonSchema({"type": ["object", "array", "string"]}),
 ]
 Pairing = Literal["interleaved", "shared-core"]
+Harness = Annotated[
+    Literal["google-benchmark", "pytest-benchmark", "go"],
+    BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value),
+]
 ExitCodes = Annotated[
     list[Annotated[int, Field(ge=0, le=255)]],
     Field(min_length=1),
@@ -191,6 +195,10 @@ class Program(Matrix):
     """A shell command that runs, untimed, before each execution."""
     metrics: dict[str, Metric] = {}
     """Figures that the program prints."""
+    harness: Harness | None = None
+    """The command is a benchmark suite, and each of its benchmarks is judged."""
+    profile_all: bool = False
+    """Profile each of a suite's benchmarks, not only those that moved."""
     profilers: Profilers | None = None
     threshold: Threshold | None = None
     gate: Gate | None = None

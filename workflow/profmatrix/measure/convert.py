@@ -12,6 +12,7 @@ from profmatrix import profilers
 from profmatrix.errors import InputError
 from profmatrix.measure.rank import rank_folders, rank_of
 from profmatrix.profilers.common.base import Reader
+from profmatrix.profilers.suites.sheet import SHEET_FILE, Sheet
 from profmatrix.store.batches import Batch, RunFacts, batches_of, finding
 from profmatrix.store.files import read_json
 from profmatrix.store.folder import ResultsFolder
@@ -20,6 +21,8 @@ from profmatrix.store.runs import Run
 from profmatrix.store.tables import Manifest, damaged_file, read_manifest, write_tables
 
 FIGURES_FILE = "figures.json"
+# The profile of one benchmark is of two executions, and says how to take one from the other.
+RECIPE_FILE, LONG, SHORT = "subtraction.json", "long", "short"
 
 
 def has_raw_files(folder: ResultsFolder, run: Run) -> bool:
@@ -61,6 +64,15 @@ def round_figures(reader: Reader, raw: Path) -> Iterator[dict[str, Any]]:
 def _run_batches(reader: Reader, raw: Path) -> Iterator[Batch | RunFacts]:
     if (raw / FIGURES_FILE).is_file():
         yield from batches_of("measurements", read_json(raw / FIGURES_FILE))
+        return
+    if (raw / SHEET_FILE).is_file():
+        yield from Sheet.read(raw).batches()
+        return
+    if (raw / RECIPE_FILE).is_file():
+        from profmatrix.profilers.suites.per_iteration import Recipe, per_iteration
+
+        executions = (_execution_batches(reader, raw / part) for part in (LONG, SHORT))
+        yield from per_iteration(Recipe(**read_json(raw / RECIPE_FILE)), *executions)
         return
     rounds = 0
     while (raw / f"round-{rounds}").is_dir():

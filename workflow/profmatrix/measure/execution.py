@@ -48,7 +48,7 @@ class Executor:
     def __post_init__(self) -> None:
         side, tmp = self.side, str(self.tmp)
         texts = [*side.argv, *side.launcher, *side.env.values(), side.cwd, side.stdin or ""]
-        self._uses_tmp = bool(side.prepare) or any(TMP in text for text in texts)
+        self.uses_tmp = bool(side.prepare) or any(TMP in text for text in texts)
         self.argv = [word.replace(TMP, tmp) for word in side.argv]
         self._prefix = [word.replace(TMP, tmp) for word in side.launcher]
         self._cwd = side.cwd.replace(TMP, tmp)
@@ -97,12 +97,12 @@ class Executor:
 
     @contextmanager
     def _scratch(self) -> Iterator[None]:
-        if self._uses_tmp:
+        if self.uses_tmp:
             self.tmp.mkdir(parents=True)
         try:
             yield
         finally:
-            if self._uses_tmp:
+            if self.uses_tmp:
                 shutil.rmtree(self.tmp, ignore_errors=True)
 
     def _checked(self, outcome: Outcome) -> Outcome:

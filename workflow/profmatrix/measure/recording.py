@@ -18,6 +18,7 @@ from profmatrix.measure.output import output_digest, reported_figure, trim
 from profmatrix.measure.process import Ending
 from profmatrix.measure.watching import Watched
 from profmatrix.profilers.common.base import NOTES_FILE, Outcome, Profiler
+from profmatrix.profilers.suites.hints import harness_note
 from profmatrix.profilers.time import CPU_TIME, PEAK_TOTAL
 from profmatrix.store.files import write_draft_json
 from profmatrix.store.metrics import Declarations, Metric, reported_metric
@@ -124,6 +125,8 @@ class Recording:
             self._collect_notes()
         if executor.left_processes:
             self.note("warning", "the program left processes running; they were ended, not timed")
+        if executor.stdout.exists() and (text := harness_note(executor.stdout)):
+            self.note("harness", text)
         is_mixed = executor.profiler.writes_to_stdout or (
             executor.side.terminal and not self._own_figures
         )

@@ -23,6 +23,8 @@ from profmatrix.measure.process import Launcher
 from profmatrix.measure.recording import Recording
 from profmatrix.measure.rounds import run_rounds
 from profmatrix.measure.shared_core import SharedCore
+from profmatrix.measure.suites.measuring import profile_benchmarks, time_benchmarks
+from profmatrix.measure.suites.recording import SuiteRecording
 from profmatrix.measure.task import SHARED_CORE, TMP, Side, Task
 from profmatrix.measure.variables import steering_variables
 from profmatrix.measure.watching import Watched
@@ -87,7 +89,7 @@ class Measurer:
         """
         with self.gpus_for(task), self.opened(task) as (runs, recordings):
             if recordings:
-                _record(recordings, recordings[0].executor.task)
+                _record(self._folder, recordings, recordings[0].executor.task)
         return runs
 
     def gpus_for(self, task: Task) -> AbstractContextManager[None]:
@@ -156,7 +158,7 @@ class Measurer:
             launcher = self._second_launcher if runs_beside else self._launcher
             tmp = (draft if runs_beside else drafts[0]) / "tmp"
             executor = Executor(launcher, profiler, tool, task, side, env, draft, tmp)
-            recordings.append(Recording(run, executor))
+            recordings.append((SuiteRecording if task.harness else Recording)(run, executor))
         for recording in recordings if self._witness else ():
             if self._watch(recording, task):
                 recording.executor.task = replace(task, sides=task.sides[:1])
@@ -205,17 +207,22 @@ def _profiler_of(task: Task) -> Profiler:
     return profiler
 
 
-def _record(recordings: list[Recording], task: Task) -> None:
+def _record(folder: ResultsFolder, recordings: list[Recording], task: Task) -> None:
     profiler = recordings[0].executor.profiler
     if not profiler.in_rounds or task.pid is not None:
         for recording in recordings:
             recording.measure_once()
         return
     seed, load = secrets.randbits(31), LoadMeter()
-    stopping = _on_shared_core(recordings, task, seed) or run_rounds(
-        recordings, task, profiler.lone_rounds, seed
-    )
+    if task.harness:
+        time_benchmarks(folder, recordings, task, seed)
+        stopping = "by benchmark"
+    else:
+        stopping = _on_shared_core(recordings, task, seed) or run_rounds(
+            recordings, task, profiler.lone_rounds, seed
+        )
     conclude_rounds(recordings, task, seed, stopping, load.of_others(recordings))
+    profile_benchmarks(folder, recordings, task, located)
 
 
 def conclude_rounds(

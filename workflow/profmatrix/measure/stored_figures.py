@@ -24,7 +24,7 @@ def stored_figures(
     declared = Declarations([*own, *profilers.declared_by(run.profiler)])
     values: dict[tuple[str, str | None], list[float]] = defaultdict(list)
     for row in sorted(_rows(folder, run), key=lambda row: row["metric"] != run.primary_metric):
-        if row["value"] is not None:
+        if row["value"] is not None and row.get("name") is None:
             values[row["metric"], row["unit"]].append(row["value"])
     return {declared.find(*named): series for named, series in values.items()}
 

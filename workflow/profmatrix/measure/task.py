@@ -36,6 +36,7 @@ class Side:
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     observe: bool = True
+    earlier: list[str] = field(default_factory=list)  # a suite's runs, to go on from
 
 
 @dataclass
@@ -58,6 +59,9 @@ class Task:
     metrics: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in the config
     same_output: bool = False
     pairing: str = INTERLEAVED
+    harness: str | None = None
+    profilers: dict[str, dict[str, Any]] = field(default_factory=dict)  # for a suite's benchmarks
+    profile_all: bool = False
     gpu: str | None = None
     pid: int | None = None
     duration: float | None = None

@@ -36,6 +36,16 @@ class Watched:
     children: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     creators: dict[str, str] = field(default_factory=dict)  # of threads that are no process
 
+    def include(self, later: Watched) -> None:
+        """Adds what another execution did."""
+        for path, touch in later.touches.items():
+            known = self.touches.setdefault(path, touch)
+            known.kinds = "".join(dict.fromkeys(known.kinds + touch.kinds))
+            known.readers |= touch.readers
+        self.blind = self.blind or later.blind
+        self.children.update(later.children)
+        self.creators |= later.creators
+
     def process_of(self, thread: str) -> str:
         for _ in self.creators:
             if thread not in self.creators:

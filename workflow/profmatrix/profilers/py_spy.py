@@ -58,6 +58,7 @@ class PySpy(Profiler):
     options = PySpyOptions
     accepts = frozenset({"args", "follow_children"})
     can_attach = True
+    costs_add_up = True
 
     def locate(self) -> Tool:
         beside_us = Path(sys.executable).parent

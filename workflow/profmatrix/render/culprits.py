@@ -24,7 +24,8 @@ def explained(shown: Sequence[Comparison]) -> list[Comparison]:
 
 
 def explanation(row: Comparison, output_format: str) -> str:
-    cell = short_name(f"{row.program} {params_label(row.params)}".strip())
+    own = row.name if row.scope == "benchmark" else f"{row.program} {params_label(row.params)}"
+    cell = short_name(own.strip())
     culprit = short_name(row.culprit or "", 80)
     slower = row.baseline_build if row.change < 0 else row.candidate_build
     path = [f"path: {_path(row.culprit_path or [])}"] * (len(row.culprit_path or ()) > 1)

@@ -49,6 +49,20 @@ _OTHERS = {
         Column("errors", kind="count", priority=3),
         _KIND,
     ),
+    "benchmark": (
+        Column("name", kind="name"),
+        Column("metric"),
+        Column("unit", data_only=True),
+        Column("samples", kind="count", priority=2),
+        Column("mean", kind="value"),
+        Column("median", kind="value"),
+        Column("min", kind="value", priority=3),
+        Column("max", kind="value", priority=3),
+        Column("stddev", kind="value", priority=1),
+        *(Column(key, data_only=True) for key in ("iterations", "status", "message")),
+        Column("ending", "status", human_only=True),
+        _KIND,
+    ),
     "measurement": (
         Column("name", data_only=True),
         Column("metric"),
@@ -120,7 +134,7 @@ TOP = (
 # People see these only where some row has a value.
 _OPTIONAL = frozenset(
     {"rank", "module", "inclusive", "calls", "samples", "stddev", "bytes", "bandwidth", "cycles"}
-    | {"shortest", "longest", "copy_bytes", "launch_delay_mean_ns", "error", "is"}
+    | {"shortest", "longest", "copy_bytes", "launch_delay_mean_ns", "error", "is", "ending"}
     | trace_columns.OPTIONAL
 )
 
@@ -171,6 +185,8 @@ def _worded_cells(row: Mapping[str, Any]) -> dict[str, str]:
             cells[key] = f"tid {tid}" + ("" if index is None else f" #{index}")
     if row.get("waiting") is True:
         cells["is"] = "waiting"
+    if row.get("kind") == "benchmark" and row["status"] != "ok":
+        cells["ending"] = row["status"]
     if row.get("module") and "module_path" not in row:
         cells["module"] = row["module"].rpartition("/")[2] or row["module"]
     return cells

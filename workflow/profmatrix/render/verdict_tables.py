@@ -9,7 +9,7 @@ from profmatrix.render import units
 from profmatrix.render.tables import Column, format_table, human
 from profmatrix.store.database import Row
 
-_CELL = ("candidate_build", "program", "params", "title")
+_CELL = ("candidate_build", "program", "params", "name", "title")
 _CULPRIT = ("culprit", "culprit_rank", "share", "culprit_source")
 _SIDES = ("baseline", "candidate")
 _LEAST_NAME_WIDTH = 24
@@ -23,7 +23,7 @@ def verdict_table(
 
     A narrow terminal gets the culprits in a table of their own, and keeps the intervals.
     """
-    are_parts = shown[0]["scope"] not in ("program", "counter")
+    are_parts = shown[0]["scope"] not in ("program", "counter", "benchmark")
     has_cells = _varies(rows, "program") or _varies(rows, "params")
     shown = list(map(_for_people, shown))
     columns = _columns(shown, rows, are_parts, has_cells)
@@ -53,16 +53,17 @@ def _columns(
     def has(key: str) -> bool:
         return any(row.get(key) for row in shown)
 
+    is_suite = shown[0]["scope"] == "benchmark"
     baseline, candidate = (
         side if _varies(rows, f"{side}_build") else rows[0][f"{side}_build"] for side in _SIDES
     )
     has_rank = any(row.get("culprit_rank") is not None for row in shown)
     columns = [
         (Column("candidate_build", "build"), _varies(rows, "candidate_build")),
-        (Column("program"), has_cells or not are_parts),
+        (Column("program"), has_cells or not (are_parts or is_suite)),
         (Column("params", kind="params"), any(row["params"] != "{}" for row in shown)),
         (Column("scope"), are_parts),
-        (Column("name", kind="name"), are_parts),
+        (Column("name", "benchmark" if is_suite else None, "name"), are_parts or is_suite),
         (Column("title", "metric"), True),
         (Column("baseline", baseline, "value", missing=""), True),
         (Column("candidate", candidate, "value", missing=""), True),

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from profmatrix.analysis.compare.comparison import Comparison, Note
 from profmatrix.render import units
+from profmatrix.render.benchmarks import benchmark_tally, listed_benchmarks, worth_notes
 from profmatrix.render.culprits import explained, explanation
 from profmatrix.render.names import params_label, short_name, visible
 from profmatrix.render.tables import Column, markdown_text, print_table, print_text
@@ -23,7 +24,8 @@ _MOST_STEADY_ROWS = 40  # past this, only the figures that need attention are li
 _MOST_PARTS = 10  # of one cell and kind
 _MOST_DETAILED_CELLS = 10
 _MOST_NOTES = 20
-_CAUTIONS = ("warning", "no_verdict", "unjudged")
+_CAUTIONS = ("warning", "no_verdict", "unjudged", "suite")
+_OF_WHOLE_RUNS = ("measured_apart", "suite")
 
 
 def print_verdicts(
@@ -31,7 +33,9 @@ def print_verdicts(
 ) -> None:
     """With `details`, a terminal also gets the counters, functions and kernels that moved."""
     verdicts, counts = _short_tables(rows, details and output_format == "table")
-    notes = _notes(verdicts + counts, rows)
+    benchmarks = listed_benchmarks(rows)
+    others = [row for row in rows if row.scope != "benchmark"]
+    notes = _notes(verdicts + counts + worth_notes(benchmarks), rows)
     if output_format in ("csv", "json"):
         print_table(
             map(Comparison.row, rows),
@@ -44,14 +48,18 @@ def print_verdicts(
         title = "Counts and profile totals" if are_counts else "Other figures"
         tables.append((f"{title}, which do not gate:", _dicts(counts)))
         if (details and output_format == "table") or not (verdicts or counts):
-            tables.append(("Largest changes:", _largest_parts(rows)))
+            tables.append(("Largest changes:", _largest_parts(others)))
         whole = _dicts({(row.baseline_build, *_cell(row)): row for row in rows}.values())
         blocks = [
             verdict_table(title, shown, whole, output_format) for title, shown in tables if shown
         ]
         if len(verdicts) > 1 or (rows and not blocks) or output_format == "md":
-            blocks.append(_tally(rows, verdicts + counts))
-        detailed = explained(verdicts + counts)
+            blocks.append(_tally(others, verdicts + counts))
+        if benchmarks:
+            blocks.append(verdict_table(None, _dicts(benchmarks), whole, output_format))
+        if len(others) < len(rows):
+            blocks.append(benchmark_tally(rows, benchmarks))
+        detailed = explained(verdicts + counts + benchmarks)
         blocks += [explanation(row, output_format) for row in detailed]
         print_text("\n".join(filter(None, blocks)))
     print_notes(notes, output_format)
@@ -153,15 +161,16 @@ def _notes(shown: Sequence[Comparison], rows: Sequence[Comparison]) -> list[str]
     for row in rows:
         for note in row.notes:
             if id(row) in listed or note.kind in _CAUTIONS or _is_apart(row, note):
-                cells[note][_cell(row)] = None
-    everywhere = len(set(map(_cell, rows)))
+                is_own = row.scope == "benchmark" and note.kind not in _OF_WHOLE_RUNS
+                cells[note][(*_cell(row), row.name) if is_own else _cell(row)] = None
+    everywhere = set(map(_cell, rows))
     has_builds = len({row.candidate_build for row in rows}) > 1
     notes = []
     for note in sorted(cells, key=lambda note: note.kind not in _CAUTIONS):
         about, kind = cells[note], "warning" if note.kind == "warning" else "note"
         names = [_cell_name(cell, has_builds) for cell in list(about)[:3]]
         more = f" and {len(about) - 3:,} more" if len(about) > 3 else ""
-        where = "" if len(about) == everywhere else f"{', '.join(names)}{more}: "
+        where = "" if about.keys() == everywhere else f"{', '.join(names)}{more}: "
         notes.append(f"{kind}: {where}{note.text}")
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"note: {len(notes) - _MOST_NOTES:,} more are in --format csv"]
@@ -177,6 +186,6 @@ def _cell(row: Comparison) -> tuple[str, ...]:
 
 
 def _cell_name(cell: tuple[str, ...], with_build: bool) -> str:
-    build, program, params = cell
+    build, program, params, *benchmark = cell
     words = [build if with_build else "", program, short_name(params_label(params), 40)]
-    return " ".join(filter(None, words))
+    return " ".join(filter(None, [*words, *(short_name(name, 60) for name in benchmark)]))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from profmatrix.store.metrics import Metric
 from profmatrix.store.schema import READER_TABLES
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class RunFacts:
     exit_code: int | None = None
     primary_metric: str | None = None
     failure: str | None = None  # the recorded program failed, and how
+    metrics: tuple[Metric, ...] | None = None  # declared by the files, ahead of their reader's
 
 
 @cache

@@ -12,7 +12,8 @@ Thresholds = Mapping[str, float]  # by metric
 
 def gate_entry(name: str | None, role: str | None, gate: Thresholds) -> str | None:
     """The name under which the gate lists a metric. What stands for wall time goes by its name."""
-    return next((n for n in (name, "wall_ns" if role == "wall" else None) if n in gate), None)
+    alike = "wall_ns" if role in ("wall", "iteration") else None
+    return next((n for n in (name, alike) if n in gate), None)
 
 
 def under_gate(metric: Metric, gate: Thresholds) -> Metric:

@@ -13,7 +13,9 @@ from profmatrix.store.files import from_fields
 
 # What explaining a change may use a figure as. `work` counts instructions, `reported` is
 # printed by the program, and `placement` is its share of time on one kind of core.
-Role = Literal["wall", "user", "system", "work", "calls", "errors", "reported", "placement"]
+Role = Literal[
+    "wall", "iteration", "user", "system", "work", "calls", "errors", "reported", "placement"
+]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Metric:
 
 # The sum of a run's kernel spans, whichever tool traced them.
 KERNEL_TIME = Metric("kernel_ns", "ns", "kernel time", gates=True, noise=DEVICE_TIME, place=1)
+ITERATION_TIME = Metric("time_ns", "ns", "time", gates=True, role="iteration", place=0)
 _OF_EVERY_RUN = (
     KERNEL_TIME,
     Metric("*", "ns", noise=HOST_TIME),
@@ -68,7 +71,8 @@ class Declarations:
     """The first one that fits a metric counts; where none does, its unit decides."""
 
     def __init__(self, metrics: Iterable[Metric] = ()) -> None:
-        self.all = (*metrics, *_OF_EVERY_RUN)
+        self.declared = tuple(metrics)
+        self.all = (*self.declared, *_OF_EVERY_RUN)
         self.named = {m.name: m for m in reversed(self.all) if "*" not in m.name}
         self.find = cache(self._find)
 

@@ -6,13 +6,15 @@ import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from profmatrix.errors import InputError
 from profmatrix.store.files import from_fields, now, read_json, read_json_or_empty, write_json
-from profmatrix.store.folder import ResultsFolder
+from profmatrix.store.folder import ResultsFolder, is_name
+from profmatrix.store.runs import read_run
 
 DEFAULT_THRESHOLD = 0.02
 
@@ -40,6 +42,7 @@ class ProgramEntry:
     gate: dict[str, float] | None = None  # by metric, its threshold
     gate_optional: list[str] = field(default_factory=list)  # named for other programs' sake
     widths: list[str] = field(default_factory=list)  # the parameters that count threads or ranks
+    harness: str | None = None
 
 
 @dataclass
@@ -65,6 +68,13 @@ class PairEntry:
 
 
 @dataclass
+class ProfileEntry:
+    """The profile of one benchmark, which the run of a suite names."""
+
+    run_id: str
+
+
+@dataclass
 class Record:
     kind: str  # campaign, run or import
     campaign: str
@@ -75,6 +85,9 @@ class Record:
     baseline: str | None = None
     neighbours: list[PairEntry] = field(default_factory=list)  # along `revs`; only for `history`
     sweeps: list[CellEntry] = field(default_factory=list)  # each run of each point that raced
+    profiles: list[ProfileEntry] = field(
+        default_factory=list, compare=False
+    )  # follow from the runs
     created_at: str = field(default_factory=now, compare=False)
     record_id: str = field(default="", compare=False)
     config: str | None = field(default=None, compare=False)  # from the results folder
@@ -87,7 +100,11 @@ class Record:
     def run_ids(self) -> set[str]:
         pairs = (*self.pairs, *self.neighbours)
         in_pairs = {run for pair in pairs for run in (pair.baseline_run, pair.candidate_run)}
-        return in_pairs | {cell.run_id for cell in (*self.cells, *self.sweeps)}
+        return (
+            in_pairs
+            | {cell.run_id for cell in (*self.cells, *self.sweeps)}
+            | {p.run_id for p in self.profiles}
+        )
 
 
 def again_slot(first_run: str, run_id: str) -> str:
@@ -129,6 +146,7 @@ def record_json(record: Record) -> dict[str, Any]:
 def record_from_json(content: dict[str, Any]) -> Record:
     kinds = {"builds": BuildEntry, "programs": ProgramEntry, "cells": CellEntry, "pairs": PairEntry}
     kinds |= {"neighbours": PairEntry} if "neighbours" in content else {}
+    kinds |= {"profiles": ProfileEntry} if "profiles" in content else {}
     kinds |= {"sweeps": CellEntry} if "sweeps" in content else {}
     entries: dict[str, Any] = {
         name: [from_fields(kind, values) for values in content[name]]
@@ -138,7 +156,19 @@ def record_from_json(content: dict[str, Any]) -> Record:
 
 
 def save_record(folder: ResultsFolder, record: Record) -> None:
+    record.profiles = _profiles_of_suites(folder, record)
     write_json(record_path(folder, record.record_id), record_json(record))
+
+
+def _profiles_of_suites(folder: ResultsFolder, record: Record) -> list[ProfileEntry]:
+    suites = {each.program for each in record.programs if each.harness}
+    runs = {cell.run_id for cell in record.cells if cell.program in suites}
+    runs |= {pair.baseline_run for pair in record.pairs if pair.program in suites}
+    named: set[str] = set()
+    for run_id in runs:
+        with suppress(InputError):
+            named.update(filter(is_name, read_run(folder, run_id).profile_runs))
+    return [ProfileEntry(each) for each in sorted(named) if folder.run_folder(each).exists()]
 
 
 def confirm_record(folder: ResultsFolder, record_id: str) -> None:

@@ -57,6 +57,7 @@ class Run:
     details: dict[str, Any] = field(default_factory=dict)
     notes: list[dict[str, Any]] = field(default_factory=list)  # findings made while measuring
     reads: dict[str, Any] | None = None  # of a campaign's run, from format 2 on
+    profile_runs: list[str] = field(default_factory=list)  # of a suite's benchmarks
     imported: bool = False  # then there are no raw files, and the tables are the only copy
 
 

@@ -13,7 +13,19 @@ def _columns(text: str) -> Columns:
 READER_TABLES: dict[str, Columns] = {
     "measurements": _columns(
         """run_id VARCHAR, round INTEGER, metric VARCHAR, unit VARCHAR, value DOUBLE,
-        running_share DOUBLE, relative_error DOUBLE, exact BOOLEAN"""
+        running_share DOUBLE, relative_error DOUBLE, exact BOOLEAN, name VARCHAR"""
+    ),
+    "benchmarks": _columns(
+        """run_id VARCHAR, name VARCHAR, alias VARCHAR, status VARCHAR, message VARCHAR,
+        iterations BIGINT, alpha DOUBLE, stopping VARCHAR"""
+    ),
+    "benchmark_totals": _columns(
+        """run_id VARCHAR, name VARCHAR, metric VARCHAR, samples BIGINT, mean DOUBLE,
+        median DOUBLE, stddev DOUBLE, min DOUBLE, max DOUBLE"""
+    ),
+    "benchmark_profiles": _columns(
+        """run_id VARCHAR, name VARCHAR, profiler VARCHAR, profile_run VARCHAR, message VARCHAR,
+        iterations BIGINT, executed BIGINT"""
     ),
     "spans": _columns(
         """run_id VARCHAR, span_id BIGINT, kind VARCHAR, name VARCHAR, device VARCHAR,

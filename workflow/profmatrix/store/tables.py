@@ -60,6 +60,7 @@ def write_tables(
                     writer.write(batch)
                 else:
                     primary_metric = batch.primary_metric or primary_metric
+                    metrics = (*(batch.metrics or ()), *metrics)
         if metrics:
             (draft / METRICS_FILE).write_text(metrics_text(metrics))
         files = {path.name: file_signature(path) for path in sorted(draft.iterdir())}

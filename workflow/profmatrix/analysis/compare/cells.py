@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from profmatrix.analysis.compare.benchmark_culprits import explain_benchmarks
+from profmatrix.analysis.compare.benchmarks import judge_suites, suite_rows
 from profmatrix.analysis.compare.blame import assign_blame
 from profmatrix.analysis.compare.blind_spots import blind_spots
 from profmatrix.analysis.compare.comparison import OUTPUT_DIFFERS, Comparison, Note
@@ -16,6 +18,7 @@ from profmatrix.analysis.compare.evidence import Pair, load_pairs
 from profmatrix.analysis.compare.figures import failure, figure_comparisons
 from profmatrix.analysis.compare.profiles import Profile, load_profiles, part_comparisons
 from profmatrix.analysis.compare.stragglers import with_stragglers
+from profmatrix.analysis.compare.suites import by_benchmark, leading_row
 from profmatrix.analysis.compare.traces.pairing import TracePair, prepare_traces
 from profmatrix.store.database import Database, Row
 
@@ -28,6 +31,7 @@ class _Cell:
     profiles: list[Profile] = field(default_factory=list)
     figures: dict[Pair, list[Comparison]] = field(default_factory=dict)
     traces: dict[Pair, TracePair] = field(default_factory=dict)
+    benchmarks: list[Comparison] = field(default_factory=list)
 
     def timer(self) -> Pair | None:
         roles = {p.metrics.find(p.candidate.primary_metric or "").role: p for p in self.pairs[::-1]}
@@ -37,6 +41,7 @@ class _Cell:
 def compare_pairs(database: Database, entries: Sequence[Row]) -> list[Comparison]:
     """Cell by cell, in the order in which people read them."""
     pairs = load_pairs(database, entries)
+    benchmarks = judge_suites(database, pairs)
     cells: dict[tuple[str, ...], _Cell] = defaultdict(_Cell)
     for pair in pairs:
         cells[_key(pair)].pairs.append(pair)
@@ -51,6 +56,9 @@ def compare_pairs(database: Database, entries: Sequence[Row]) -> list[Comparison
         if timer := cell.timer():
             correct_drift(timer, cell.profiles)
     assign_blame(database, profiles)
+    explain_benchmarks(database, benchmarks)
+    for pair, rows in suite_rows(benchmarks).items():
+        cells[_key(pair)].benchmarks += rows
     return [row for cell in cells.values() for row in _rows(cell)]
 
 
@@ -92,10 +100,12 @@ def _rows(cell: _Cell) -> list[Comparison]:
         for pair, rows in cell.figures.items()
         for row in rows
     }
-    rows = sorted(figures, key=places.__getitem__) + details
+    rows = sorted(figures, key=places.__getitem__) + cell.benchmarks + details
     if rows:
-        rows[0].is_headline = True
-        for text in blind_spots(cell.pairs, figures):
+        is_suite = cell.benchmarks and not figures
+        headline = leading_row(by_benchmark(rows)[0]) if is_suite else rows[0]
+        headline.is_headline = True
+        for text in blind_spots(cell.pairs, figures + cell.benchmarks):
             rows[0].add_note("unjudged", text)
     return rows
 

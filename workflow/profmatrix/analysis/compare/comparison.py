@@ -10,6 +10,7 @@ from profmatrix.store.database import Row
 from profmatrix.store.schema import Columns
 
 OUTPUT_DIFFERS = "output_differs"
+SKIPPED = "skipped"  # a benchmark
 # `unjudged` marks a blind spot: under the gate it is exit status 4.
 # `floor` marks a verdict that the threshold alone would not have given.
 # `unprofiled` marks a regression whose culprit one more profiler could find.
@@ -23,6 +24,7 @@ NoteKind = Literal[
     "culprit",
     "cause",
     "unprofiled",
+    "suite",  # about all of its benchmarks
     "remark",
 ]
 
@@ -80,7 +82,7 @@ class Comparison:
 
     @property
     def has_failed(self) -> bool:
-        return self.status not in ("ok", OUTPUT_DIFFERS)
+        return self.status not in ("ok", OUTPUT_DIFFERS, SKIPPED)
 
     @property
     def change(self) -> float:

@@ -14,7 +14,7 @@ from profmatrix.stats.verdict import IMPROVED, INCONCLUSIVE, REGRESSED
 # A count explains a change in time if it moved this much as far: instructions differ in cost.
 _LEAST_COUNT_PART = 0.1
 _LEAST_AMOUNT_PART = 0.25  # the same for time against time, and bytes against bytes
-_MOST_DRIFT = 1.5
+MOST_DRIFT = 1.5
 _ENOUGH_SAMPLES = 2000  # to tell a tenth more in a function that takes most of the time
 
 
@@ -26,7 +26,7 @@ def correct_drift(timer: Pair, profiles: Sequence[Profile]) -> None:
         return
     for profile in sampled:
         correction = (cpu[1] / cpu[0]) / (profile.after / profile.before)
-        if 1 / _MOST_DRIFT < correction < _MOST_DRIFT:
+        if 1 / MOST_DRIFT < correction < MOST_DRIFT:
             profile.drift_correction = correction
 
 
@@ -58,7 +58,7 @@ def name_culprit(
     if blame:
         _name(row, blame, found[0].scope)
         _name_rank(row, found[0])
-    elif row.gates and row.verdict == REGRESSED and row.role in ("wall", "reported"):
+    elif row.gates and row.verdict == REGRESSED and row.role in ("wall", "iteration", "reported"):
         _add_unexplained(row, profiles)
 
 
@@ -95,7 +95,7 @@ def _suspects(row: Comparison, pair: Pair, profiles: Sequence[Profile]) -> list[
 def _accounts_for(profile: Profile, row: Comparison, pair: Pair) -> bool:
     if profile.blame is None or (profile.change > 0) != (row.verdict == REGRESSED):
         return False
-    if profile.metric.unit == row.unit and row.role != "reported":
+    if profile.metric.unit == row.unit and row.role != "reported" and row.scope != "benchmark":
         amount = abs(row.change)
         cpu = pair.typical_sum("user", "system") if row.role == "wall" else None
         if cpu and profile.scope == "function" and not is_waiting(row, pair):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from profmatrix.analysis.compare.comparison import OUTPUT_DIFFERS, Comparison
+from profmatrix.analysis.compare.comparison import OUTPUT_DIFFERS, SKIPPED, Comparison
 from profmatrix.stats.verdict import ADDED, IMPROVED, INCONCLUSIVE, REGRESSED, REMOVED
 
 
@@ -69,8 +69,9 @@ def _gaps(cell: Sequence[Comparison]) -> Iterator[str]:
     yield from noted
     gating = [row for row in cell if row.gates]
     for row in gating:
-        if row.verdict == REMOVED:
-            yield f"only {row.baseline_build} has {row.name}"
+        if row.verdict == REMOVED or row.status == SKIPPED:
+            of_benchmark = f"{row.metric} of " * (row.scope == "benchmark")
+            yield f"only {row.baseline_build} has {of_benchmark}{row.name}"
     is_new = all(row.profiler is None and row.verdict == ADDED for row in cell)
     is_explained = noted or is_new or any(row.has_failed for row in cell)
     if not is_explained and all(row.verdict == ADDED for row in gating):
@@ -89,7 +90,8 @@ class CellOutcome:
         headline = next((each for each in comparisons if each.is_headline), comparisons[0])
         leading = [headline, *(c for c in comparisons if c.gates and c is not headline)]
         self.main = main = next((each for each in leading if each.verdict == REGRESSED), headline)
-        self.others = [c for c in leading if c is not main and c.verdict in (REGRESSED, IMPROVED)]
+        moved = [c for c in leading if c.is_whole_run and c.verdict in (REGRESSED, IMPROVED)]
+        self.others = [each for each in moved if each is not main]
         self.failed = list(dict.fromkeys(each.profiler for each in comparisons if each.has_failed))
         self.state = main.verdict or INCONCLUSIVE
         if self.failed and main.verdict != REGRESSED:

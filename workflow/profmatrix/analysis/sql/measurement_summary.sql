@@ -11,5 +11,6 @@ SELECT run_id, 'measurement' AS kind, metric AS name, metric, any_value(unit) AS
        100 * min(running_share) AS running_percent
 FROM measurements
 WHERE run_id IN (SELECT unnest(from_json($runs, '["VARCHAR"]'))) AND coalesce(metric = $metric, true)
+  AND measurements.name IS NULL
 GROUP BY run_id, metric
 ORDER BY min(rowid)

@@ -26,6 +26,7 @@ class Callgrind(ValgrindTool):
     tool = "callgrind"
     reader_version = 3
     primary_metric = "Ir"
+    costs_add_up = True
     metrics = (Metric("Ir", title="instructions", noise=INSTRUCTIONS, role="work"),)
     accepts = ValgrindTool.accepts | {"start_paused"}
 

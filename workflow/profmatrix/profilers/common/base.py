@@ -122,6 +122,9 @@ class Profiler(Reader):
     writes_to_stdout: ClassVar[bool] = False  # then `same_output` cannot be judged from its runs
     keeps_launcher_figures: ClassVar[bool] = False  # no tool: the figures are the launcher's own
     needs_quiet: ClassVar[bool] = True  # False where results do not depend on the machine's load
+    costs_add_up: ClassVar[bool] = (
+        False  # by function, so that a benchmark's set-up can be taken off
+    )
     # A noisy `primary_metric` is measured in interleaved pairs of rounds, after a warm-up.
     # Each round gives `measurements` (and `kernel_rounds` and `kernel_ns`, from its kernel
     # spans); the other tables are the last round's.

@@ -22,6 +22,7 @@ class CProfile(Profiler):
     title = "time and calls of Python functions; imports pstats"
     adds_files_up = True
     primary_metric = PROFILE_TIME.name
+    costs_add_up = True
     metrics = (PROFILE_TIME, CALLS)
     accepts = frozenset({"follow_children"})
 

@@ -62,6 +62,7 @@ class PerfRecord(Profiler):
     options = PerfRecordOptions
     accepts = frozenset({"args", "start_paused", "follow_children"})
     can_attach = True
+    costs_add_up = True
 
     def locate(self) -> Tool:
         return perf.locate_perf()

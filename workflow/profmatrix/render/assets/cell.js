@@ -119,6 +119,8 @@ function cellView(wanted) {
   const cell = where("cells", "program", wanted.program).find((one) =>
     Object.entries(cellAddress(one)).every(([key, value]) => value === wanted[key]));
   if (!cell) return null;
+  const suite = suiteView(cell, wanted.benchmark);
+  if (suite) return suite;
   const rows = where("comparisons", "cell", cell.cell);
   const main = mainRow(cell);
   const pairs = where("pairs", "cell", cell.cell);
@@ -130,6 +132,7 @@ function cellView(wanted) {
   const past = where("history", "program", cell.program).filter((point) => point.params === cell.params);
   const sections = [
     section("Source", sourceSection(cell, [main, ...figures].find((row) => row.culprit_lines || row.culprit_diff))),
+    section("Benchmarks", suiteTable(cell)),
     section("Steps", pairs.map((pair) => stepsTable(`${pair.profiler}.steps`, sidesOf(pair)))),
     section("Ranks", pairs.map((pair) => rankMaps(sidesOf(pair)))),
     section("Rounds", roundsChart(pairs.map(sidesOf), main.metric)),

@@ -97,6 +97,7 @@ async function runSections(run) {
       : ofRun("span_summaries", id).some((row) => row.max_span_id != null) && quiet(prose("This report has no room for this run's timeline; `profmatrix timeline` draws it.")),
     section("What limits each kernel", kernelLimits(sides)),
     stepSections(run),
+    section("Benchmarks", benchmarkFigures(run)),
     section("Ranks", rankMaps(sides)),
     section("Devices", deviceTables(run)),
     spanSections(run),

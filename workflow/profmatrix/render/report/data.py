@@ -63,7 +63,8 @@ def _cell_tables(cells: list[Cell]) -> Tables:
         seen: Counter[tuple[str | None, str]] = Counter()
         for each in cell.comparisons:
             seen[each.profiler, each.scope] += 1
-            if seen[each.profiler, each.scope] <= most or each is cell.main:
+            has_room = seen[each.profiler, each.scope] <= most and each.scope != "benchmark"
+            if has_room or each is cell.main:
                 kept = {key: value for key, value in each.row().items() if key not in _NOT_SENT}
                 kept |= {"cell": number, "main": each is cell.main}
                 kept["by_floor"] = any(note.kind == "floor" for note in each.notes)

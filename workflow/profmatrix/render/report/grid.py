@@ -13,6 +13,7 @@ from profmatrix.analysis.compare.table import compare_builds, stored_comparisons
 from profmatrix.analysis.queries import query
 from profmatrix.errors import InputError
 from profmatrix.render import units
+from profmatrix.render.benchmarks import benchmark_counts
 from profmatrix.store.database import Database
 
 MOST_LOOSE_BUILDS = 20
@@ -59,6 +60,10 @@ class Cell(CellOutcome):
         chosen = [note for kind in kinds for note in notes if note.kind == kind]
         is_open = self.main.verdict in (None, "inconclusive")
         return next(map(str, chosen or (notes if is_open else [])), None)
+
+    @property
+    def suite(self) -> str | None:
+        return benchmark_counts(self.comparisons) if self.main.scope == "benchmark" else None
 
     @property
     def log_ratio(self) -> float:

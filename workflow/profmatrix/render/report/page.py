@@ -17,6 +17,7 @@ from profmatrix.analysis.compare.table import declared_metrics
 from profmatrix.analysis.steps.tables import STEP_TIME
 from profmatrix.render import units
 from profmatrix.render.report import grid
+from profmatrix.render.report.benchmarks import benchmark_tables
 from profmatrix.render.report.data import Tables, load_tables
 from profmatrix.render.report.ranks import rank_tables
 from profmatrix.render.report.steps import step_tables
@@ -44,6 +45,7 @@ def report_html(database: Database) -> str:
     tables = load_tables(database, cells)
     tables |= rank_tables(database, [run["run_id"] for run in tables["runs"]])
     tables |= step_tables(database, [run["run_id"] for run in tables["runs"]])
+    tables |= benchmark_tables(database, cells, [run["run_id"] for run in tables["runs"]])
     tables["longest"], timelines = load_traces(database, tables)
     tables["words"] = [{"key": state, "word": sign} for state, sign in grid.STATES.items()]
     tables["words"] += [

@@ -5,7 +5,7 @@ WITH figures AS (
            list_sort(list({'round': round, 'value': value})) AS points,
            min(measurements.rowid) AS position
     FROM measurements SEMI JOIN compared_runs USING (run_id)
-    WHERE isfinite(value)
+    WHERE isfinite(value) AND name IS NULL
     GROUP BY run_id, metric
 )
 SELECT run_id, metric, unit, [point.value FOR point IN points] AS "values",

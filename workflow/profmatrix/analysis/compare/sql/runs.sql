@@ -9,7 +9,7 @@ cautions AS (
     SELECT run_id,
            min(message) FILTER (WHERE kind = 'damaged') AS damage,
            list(DISTINCT message ORDER BY message)
-               FILTER (WHERE kind IN ('warning', 'truncated')) AS warnings,
+               FILTER (WHERE kind IN ('warning', 'truncated', 'harness')) AS warnings,
            bool_or(kind = 'unwatched') AS is_unwatched
     FROM findings SEMI JOIN compared_runs USING (run_id)
     GROUP BY run_id

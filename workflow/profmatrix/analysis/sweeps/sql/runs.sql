@@ -10,6 +10,7 @@ LEFT JOIN internal.declarations USING (run_id)
 LEFT JOIN (SELECT run_id, min(message) AS damage FROM findings WHERE kind = 'damaged' GROUP BY ALL)
     USING (run_id)
 LEFT JOIN (
-    SELECT run_id, list(DISTINCT metric) AS measured FROM measurements WHERE isfinite(value) GROUP BY ALL
+    SELECT run_id, list(DISTINCT metric) AS measured FROM measurements
+    WHERE isfinite(value) AND name IS NULL GROUP BY ALL
 ) USING (run_id)
 WHERE run_id IN (SELECT unnest(from_json($runs, '["VARCHAR"]')))

@@ -8,7 +8,7 @@ WITH wanted AS (
            median(value) AS median, min(value) AS min, max(value) AS max,
            list(value ORDER BY round) FILTER (round < 400) AS "values"
     FROM measurements
-    WHERE run_id IN (SELECT run_id FROM wanted)
+    WHERE run_id IN (SELECT run_id FROM wanted) AND name IS NULL
     GROUP BY run_id, metric
 )
 SELECT run_id, metric, unit, figures.rounds, median, min, max,

@@ -1,0 +1,1 @@
+"""Runs a benchmark suite one benchmark at a time, through its own harness."""

@@ -1,0 +1,1 @@
+"""The results of benchmark suites: a module for each harness."""
