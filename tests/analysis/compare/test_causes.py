@@ -52,3 +52,11 @@ def test_a_program_that_mostly_sleeps_is_waiting_although_its_work_grew_alike(wa
 
 def test_only_a_slowdown_has_a_cause(wall):
     assert wall((200, 190, 10, 300), (100, 90, 10, 300), instructions=0.5)["cause"] is None
+
+
+@pytest.mark.parametrize(("copying", "culprit"), [(160, "resize"), (101, None)])
+def test_work_that_rose_is_blamed_for_time_though_the_count_fell(made, rounds, copying, culprit):
+    times = ({"wall_ns": rounds(ms * 1e6)} for ms in (100, 130))
+    counts = {"look_up": 900, "resize": 100}, {"look_up": 700, "resize": copying}
+    rows = made.campaign(made.interleaved(made.timing, *times), tuple(map(made.counted, counts)))
+    assert (rows["wall_ns"]["culprit"], rows["Ir"]["culprit"]) == (culprit, "look_up")

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from profmatrix.analysis.compare.benchmark_culprits import explain_benchmarks
 from profmatrix.analysis.compare.benchmarks import judge_suites, suite_rows
@@ -20,6 +21,7 @@ from profmatrix.analysis.compare.profiles import Profile, load_profiles, part_co
 from profmatrix.analysis.compare.stragglers import with_stragglers
 from profmatrix.analysis.compare.suites import by_benchmark, leading_row
 from profmatrix.analysis.compare.traces.pairing import TracePair, prepare_traces
+from profmatrix.stats.verdict import REGRESSED
 from profmatrix.store.database import Database, Row
 
 CELL_KEY = ("record_id", "baseline_build", "candidate_build", "program", "params")
@@ -29,6 +31,7 @@ CELL_KEY = ("record_id", "baseline_build", "candidate_build", "program", "params
 class _Cell:
     pairs: list[Pair] = field(default_factory=list)
     profiles: list[Profile] = field(default_factory=list)
+    rising: list[Profile] = field(default_factory=list)
     figures: dict[Pair, list[Comparison]] = field(default_factory=dict)
     traces: dict[Pair, TracePair] = field(default_factory=dict)
     benchmarks: list[Comparison] = field(default_factory=list)
@@ -55,7 +58,9 @@ def compare_pairs(database: Database, entries: Sequence[Row]) -> list[Comparison
         _judge_figures(cell)
         if timer := cell.timer():
             correct_drift(timer, cell.profiles)
-    assign_blame(database, profiles)
+        if any(r.role == "wall" and r.verdict == REGRESSED for r in chain(*cell.figures.values())):
+            cell.rising = list(filter(None, map(Profile.rising_part, cell.profiles)))
+    assign_blame(database, [*profiles, *chain(*(cell.rising for cell in cells.values()))])
     explain_benchmarks(database, benchmarks)
     for pair, rows in suite_rows(benchmarks).items():
         cells[_key(pair)].benchmarks += rows
@@ -92,7 +97,7 @@ def _rows(cell: _Cell) -> list[Comparison]:
             if pair.is_ok:
                 details += error_comparisons(pair, rows)
                 for row in rows:
-                    name_culprit(row, pair, figures, cell.profiles)
+                    name_culprit(row, pair, figures, cell.profiles, cell.rising)
         for pair, trace in cell.traces.items():
             trace.conclude(cell.figures[pair], details)
     places = {

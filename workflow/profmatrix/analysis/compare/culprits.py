@@ -31,9 +31,13 @@ def correct_drift(timer: Pair, profiles: Sequence[Profile]) -> None:
 
 
 def name_culprit(
-    row: Comparison, pair: Pair, figures: Sequence[Comparison], profiles: Sequence[Profile]
+    row: Comparison,
+    pair: Pair,
+    figures: Sequence[Comparison],
+    profiles: Sequence[Profile],
+    rising: Sequence[Profile] = (),
 ) -> None:
-    """`row` is one of the cell's `figures`, and belongs to `pair`."""
+    """`row` is one of the cell's `figures`, and belongs to `pair`. `rising` is the last resort."""
     metric = pair.metrics.find(row.name).split_as or row.name
     own = [p for p in profiles if p.pair is pair and p.metric.name == metric]
     is_changed = row.verdict in (REGRESSED, IMPROVED)
@@ -44,6 +48,7 @@ def name_culprit(
         # While one rank holds the others up, the CPU time of all says nothing of where to look.
         lone = [p for p in profiles if p.rank is not None and row.role == "wall"]
         suspects = sorted(lone, key=lambda p: not p.is_counted) + _suspects(row, pair, profiles)
+        suspects += rising if row.role == "wall" and not is_waiting(row, pair) else ()
         found = [p for p in suspects if _accounts_for(p, row, pair)]
     # A library's or an interpreter's function tells little where another profile sees the user's.
     found.sort(key=lambda profile: bool(profile.blame and profile.blame.is_not_users))
@@ -58,6 +63,9 @@ def name_culprit(
     if blame:
         _name(row, blame, found[0].scope)
         _name_rank(row, found[0])
+        if found[0].rise and row.culprit:
+            text = f"{found[0].metric.title} did not rise in all, and the culprit's rose most"
+            row.add_note("culprit", text)
     elif row.gates and row.verdict == REGRESSED and row.role in ("wall", "iteration", "reported"):
         _add_unexplained(row, profiles)
 
@@ -103,7 +111,8 @@ def _accounts_for(profile: Profile, row: Comparison, pair: Pair) -> bool:
         return min(abs(profile.change), profile.blame.change * 2) >= _LEAST_AMOUNT_PART * amount
     if profile.before <= 0 or profile.after <= 0 or not row.ratio or row.ratio < 0:
         return True
-    moved = abs(math.log1p(profile.change / profile.before))
+    change = profile.blame.change if profile.rise else profile.change
+    moved = abs(math.log1p(change / profile.before))
     return moved >= _LEAST_COUNT_PART * abs(math.log(row.ratio))
 
 

@@ -87,6 +87,7 @@ class Profile:
     is_work_alone: bool = False  # of several ranks, without their waiting and their messages
     rank: int | None = None  # the one whose work it is
     awaited_rank: int | None = None  # then its own change is a symptom, and it blames nothing
+    rise: float | None = None  # where only that is of interest: of the parts that grew
 
     @property
     def samples(self) -> int:
@@ -105,7 +106,14 @@ class Profile:
 
     @property
     def change(self) -> float:
-        return self.after * self.drift_correction - self.before
+        return self.rise or self.after * self.drift_correction - self.before
+
+    def rising_part(self) -> Profile | None:
+        """Of a count that fell in all. Instructions differ in cost, so time may follow these."""
+        if self.scope != "function" or not self.is_counted or self.is_work_alone or self.change > 0:
+            return None
+        rise = sum(max(part.change, 0) for part in self.parts)
+        return replace(self, rise=rise) if rise else None
 
 
 def load_profiles(database: Database, pairs: Sequence[Pair]) -> list[Profile]:
