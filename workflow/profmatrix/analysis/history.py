@@ -13,9 +13,18 @@ from profmatrix.analysis.compare.figures import figure_comparisons
 from profmatrix.analysis.queries import query
 from profmatrix.store.database import Database, Row
 
-_RUN_VERSIONS = """WITH run_versions AS (
-    SELECT run_id, list_aggr(hashes ->> ['code', 'inputs', 'settings'], 'string_agg') AS version
+# All that was measured in this folder is one line, wherever the folder was. Each other machine,
+# whose runs were merged, has versions of its own, which no pair joins to these.
+_RUN_VERSIONS = """WITH placed AS (
+    SELECT run_id, started_at, hashes, (details ->> 'merged_from') IS NULL AS is_own,
+        concat_ws(', ', coalesce(details ->> 'machine', host), cpu) AS place
     FROM runs WHERE status = 'ok' AND run_key IS NOT NULL AND (hashes ->> 'code') IS NOT NULL
+), run_versions AS (
+    SELECT run_id,
+        if(bool_or(is_own) OVER (PARTITION BY place),
+            arg_max(place, started_at) FILTER (is_own) OVER (), place) AS machine,
+        machine || list_aggr(hashes ->> ['code', 'inputs', 'settings'], 'string_agg') AS version
+    FROM placed
 )"""
 
 _COMMITS = """SELECT commit, any_value(commit_order) AS commit_order, list(record_id) AS record_ids
@@ -132,6 +141,7 @@ def _line(points: list[Row], links: _Links, commits: list[Row]) -> list[Row]:
             rows.append(
                 {
                     **{key: point[key] for key in shown},
+                    "machine": point["machine"],
                     "position": len(rows),
                     "series": series,
                     "ratio": level.value,

@@ -15,6 +15,7 @@ VERBS = {
     "campaign": ("campaign", "Build, measure and compare everything in a config."),
     "run": ("run", "Profile one command, as a build called NAME."),
     "import": ("import_", "Read profiles that were recorded elsewhere, as a build."),
+    "merge": ("merge", "Copy other results folders into this one."),
     "compare": ("compare", "Say which of two builds is slower, and why."),
     "sweep": ("sweep", "Name a program's best parameters, and show how it scales."),
     "summary": ("summary", "Show where a build's time goes."),

@@ -44,10 +44,12 @@ def command(program: str, config: Path | None, results: Path, output_format: str
         wanted = {cell.params_json for cell in campaign.cells(program)}
         rows = [row for row in rows if row["params"] in wanted]
 
-    has_series = any(row["series"] for row in rows)
+    machines = {row["machine"] for row in rows}
+    has_series = len({(row["machine"], row["series"]) for row in rows}) > len(machines)
     columns = [
         Column("program", data_only=True),
         Column("params", kind="params", data_only=all(row["params"] == "{}" for row in rows)),
+        Column("machine", kind="name", data_only=len(machines) == 1),
         Column("series", kind="count", data_only=not has_series),
         Column("build"),
         *(Column(key, data_only=True) for key in ("commit", "created_at")),
@@ -68,5 +70,7 @@ def command(program: str, config: Path | None, results: Path, output_format: str
     for span, skipped in {row["range"]: row["skipped"] for row in rows if row["range"]}.items():
         names = ", ".join(commit[:10] for commit in skipped.split())
         note(f"note: the step may be any commit of {span}, as {names} did not build or run")
+    if len(machines) > 1:
+        note("note: each machine has a line of its own, which starts at a ratio of 1")
     if has_series:
         note("note: no pair joins two series, so each starts again at a ratio of 1")

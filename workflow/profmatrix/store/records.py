@@ -92,6 +92,7 @@ class Record:
     record_id: str = field(default="", compare=False)
     config: str | None = field(default=None, compare=False)  # from the results folder
     note: str | None = field(default=None, compare=False)  # whose build names it took
+    merged_from: str | None = None  # the results folder in which it was made
 
     def __post_init__(self) -> None:
         if not self.record_id:

@@ -96,6 +96,8 @@ def _sentences(new: str, taken: Mapping[tuple[str, str], list[str]]) -> Iterable
 
 
 def _fate(old: Record, new: Record) -> str:
+    if old.merged_from and "campaign" in (old.kind, new.kind):
+        return "are now only in the table `campaign_cells`. `merge --prefix` keeps them apart."
     if old.kind == "campaign":
         return "are hidden until it is run again. Other names or --results keep them apart."
     if new.kind == "campaign":
@@ -104,6 +106,8 @@ def _fate(old: Record, new: Record) -> str:
 
 
 def _owner(folder: ResultsFolder, record: Record) -> str:
+    if record.merged_from:
+        return f"the merged folder {record.merged_from}"
     if record.kind != "campaign":
         return f"`profmatrix {record.kind}`"
     if record.config is None:
@@ -112,6 +116,8 @@ def _owner(folder: ResultsFolder, record: Record) -> str:
 
 
 def _is_same_owner(folder: ResultsFolder, old: Record, new: Record) -> bool:
+    if old.merged_from or new.merged_from:
+        return old.merged_from == new.merged_from
     if old.kind != "campaign" or new.kind != "campaign":
         return old.kind == new.kind
     if old.config and old.config == new.config:

@@ -1,5 +1,5 @@
 -- Each state of a build that a campaign timed, for $program or, if that is NULL, for every cell
--- with three or more. `version` is what was timed, whatever the machine and the build's name.
+-- with three or more. `version` is what was timed, whatever the build's name.
 WITH timed AS (
     SELECT run_id, median(value) AS value FROM measurements JOIN runs USING (run_id)
     WHERE metric = 'wall_ns' OR (profiler = 'time' AND metric = primary_metric)
@@ -8,6 +8,7 @@ WITH timed AS (
 SELECT program, params, version, commit,
        arg_min(build, record_id) AS build,
        any_value(subject) AS subject,
+       any_value(machine) AS machine,
        any_value(commit_order) AS commit_order,
        max(record_id) AS record_id,
        min(created_at) AS created_at,

@@ -62,6 +62,11 @@ function historyTable(points, title) {
 }
 
 function historyLine(points, title, isOpen = true) {
+  let last = points.find((row) => row.machine)?.machine; // a commit without a time has none
+  const machines = [...groups(points, (row) => (last = row.machine ?? last))];
+  if (machines.length > 1) {
+    return machines.map(([machine, own]) => [html("h3", {}, machine), historyLine(own, `${title} · ${machine}`, false)]);
+  }
   return [
     points.map((row, index) => row.step && stepPanel(row, index, points)),
     historyChart(points, title),
