@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from profmatrix.builds.reading import add_neighbours_reads, add_outside_reads, s
 from profmatrix.config import git
 from profmatrix.config.model import Campaign
 from profmatrix.config.placeholders import filled, filled_for_shell, names_in
+from profmatrix.config.setups import build_setup
 from profmatrix.errors import InputError
 from profmatrix.keys.collecting import Collector, matches
 from profmatrix.keys.files import digest_of, is_under
@@ -22,6 +22,7 @@ from profmatrix.keys.reads import BUILD, Checker, Place, Reads, ReadsStore
 from profmatrix.keys.states import FILE, FOLDER, Present
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.process import Launcher, described_exit
+from profmatrix.measure.setup import Setups
 from profmatrix.measure.variables import changed_variable, portable_variables, steering_variables
 from profmatrix.measure.watching import DISTURBED, Watched, take_log
 from profmatrix.store.files import file_tail, read_json_or_empty, remove_tree, write_json
@@ -65,16 +66,19 @@ class Builder:
         name: str,
         results: ResultsFolder,
         digests: Digests,
-        environment: Mapping[str, str],
+        setups: Setups,
     ) -> None:
         self._campaign = campaign
         self._build = build = campaign.builds[name]
         self._results = results
         self._digests = digests
-        self._environment = environment
+        scripts = build_setup(campaign, name, str(campaign.folder)) if build.command else []
+        self._prepared = setups.prepared(scripts, campaign.folder)
+        self._environment = environment = self._prepared.applied_to(setups.environment)
         self._origin = Path(build.path or build.source or build.git or "")
         recipe = [build.origin, build.commit and build.commit.id, build.command, build.env]
         recipe += [build.values] if build.values else []
+        recipe += build_setup(campaign, name, "{config}") if scripts else []
         self._home = results.builds / digest_of(recipe)[:16]
         self._out = self._home / "out"
         self._stamp = self._home / "built.json"
@@ -83,8 +87,9 @@ class Builder:
         # A commit's sources are not in the user's tree.
         sources = str(self._origin if build.source else self._home)
         self._place = Place(sources, str(campaign.folder), search or environment.get("PATH", ""))
-        steering = steering_variables(environment, of_build=True)
+        steering = steering_variables(setups.environment, of_build=True)
         self._variables = portable_variables(steering, self._place.config)
+        self._variables |= self._prepared.digests(self._place.config)
 
     def current(self) -> Built | None:
         """None where it has to be made."""
@@ -115,6 +120,8 @@ class Builder:
 
     def change(self) -> str | None:
         """Why it has to be made, in words."""
+        if self._prepared.failure:
+            return f"its {self._prepared.failure}"
         for pattern in self._build.inputs:
             if not matches(pattern, self._place.config):
                 cause = f"no file matches the build input {pattern}"
@@ -140,6 +147,9 @@ class Builder:
         return changed_variable(stamp["variables"], self._variables)
 
     def make(self, again: bool = False) -> Built:
+        if failure := self._prepared.failure:
+            end = self._prepared.output.splitlines()[-_LOG_LINES:]
+            return Built(failure="\n".join([f"its {failure}" + ":" * bool(end), *end]))
         # One at a time for each repository, whose commits share a place to be built in.
         shared = self._results.builds / f"from-{digest_of(self._build.origin)[:16]}"
         with locked(shared / "lock"):
@@ -299,7 +309,13 @@ class Builder:
         watch_log = self._home / "watched" if watch else None
         with Launcher() as launcher:
             ending = launcher.run(
-                argv, env=env, cwd=cwd, stdout=log, stderr=log, watch_log=watch_log
+                argv,
+                env=env,
+                cwd=cwd,
+                stdout=log,
+                stderr=log,
+                watch_log=watch_log,
+                limits=self._prepared.limits,
             )
         watched = take_log(watch_log) if watch_log else Watched(blind=DISTURBED)
         if ending.exit_code == 0:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -64,21 +65,20 @@ def _local_jobs(alone: bool, cores: int) -> int:
 
 def _slurm_resources(resources: Resources, runs: int, alone: bool) -> dict[str, Any]:
     """By the names that Snakemake's Slurm executor reads."""
-    has_gpus = bool(resources.gpus or resources.gpu_model)
-    gres = ":".join(filter(None, ["gpu", resources.gpu_model, str(resources.gpus or 1)]))
+    # The executor's own `gres` makes it count tasks for each GPU, and takes no hyphen in a model.
+    count = int(bool(resources.gpu_model)) if resources.gpus is None else resources.gpus
+    gpus = ":".join(filter(None, [resources.gpu_model, str(count)]))
+    extra = ["--exclusive"] * alone + [f"--gpus-per-node={gpus}"] * bool(count)
     wanted = {
         "slurm_partition": resources.partition,
         "slurm_account": resources.account,
         "constraint": resources.constraint,
-        "gres": has_gpus and gres,
         "cpus_per_task": resources.cpus,
-        "tasks": resources.tasks,
-        # With GPUs, the executor reads `tasks` as tasks for each GPU unless it is given this.
-        "tasks_per_gpu": has_gpus and math.ceil((resources.tasks or 0) / (resources.gpus or 1)),
+        "tasks": resources.tasks or resources.nodes,  # or Slurm would grant one node
         "nodes": resources.nodes,
         "mem_mb": resources.memory and math.ceil(_scaled(resources.memory, _MEGABYTES)),
         "runtime": resources.runtime and math.ceil(_scaled(resources.runtime, _MINUTES) * runs),
-        "slurm_extra": "--exclusive" if alone else None,
+        "slurm_extra": shlex.join(extra),
     }
     return {name: value for name, value in wanted.items() if value}
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from profmatrix import profilers
-from profmatrix.campaign.rank_files import read_with_ranks
+from profmatrix.campaign.rank_files import read_with_ranks, reader_of_ranks
 from profmatrix.errors import InputError
 from profmatrix.profilers.common.base import Reader
 from profmatrix.profilers.common.source import Source, sources_under
@@ -58,6 +58,8 @@ def import_build(
 def detect_formats(paths: Sequence[Path]) -> tuple[dict[Reader, list[Source]], list[Source]]:
     """Each reader's files, and the files in folders that no reader wants."""
     remaining = find_sources(paths)
+    if of_ranks := reader_of_ranks(remaining):
+        return {of_ranks: remaining}, []
     formats = {}
     for reader in profilers.readers():
         if remaining and (claimed := reader.claim(remaining)):

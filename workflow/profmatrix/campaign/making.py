@@ -16,6 +16,7 @@ from profmatrix.keys.files import keep_digests, kept_digests
 from profmatrix.keys.reads import Checker, ReadsStore
 from profmatrix.keys.states import Present
 from profmatrix.keys.stored import Matcher
+from profmatrix.measure.setup import Setups
 from profmatrix.store.records import Record
 
 # By name, as JSON: the fields of a `Built`, or an import's run id for each format.
@@ -26,7 +27,7 @@ class Maker:
     def __init__(self, request: Request, environment: Mapping[str, str]) -> None:
         self._request = request
         self._campaign = request.campaign
-        self._environment = environment
+        self._setups = Setups(environment)
         self._digests = kept_digests(request.folder)
         self._originals: dict[str, str] = {}
 
@@ -68,7 +69,7 @@ class Maker:
     def plan(self, made: Made) -> Plan:
         """Builds that are not in `made` get no runs."""
         built, matcher = self.built(made), self._matcher()
-        return make_plan(self._request, built, matcher, self._digests, self._environment)
+        return make_plan(self._request, built, matcher, self._digests, self._setups)
 
     def record(self, made: Made, plan: Plan) -> Record:
         imported = {name: made[name] for name in self._campaign.imports}
@@ -82,7 +83,7 @@ class Maker:
     def _matcher(self) -> Matcher:
         folder, present = self._request.folder, Present(self._digests, self._originals)
         checker = Checker(ReadsStore(folder.reads), present, self._request.cluster)
-        return Matcher(folder, checker, self._environment)
+        return Matcher(folder, checker, self._setups.environment)
 
     def _builder(self, name: str) -> Builder:
-        return Builder(self._campaign, name, self._request.folder, self._digests, self._environment)
+        return Builder(self._campaign, name, self._request.folder, self._digests, self._setups)

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from operator import attrgetter
+from pathlib import Path
 
 from profmatrix.campaign.neighbours import is_step_suspected
 from profmatrix.keys.witness import ReadsWitness
 from profmatrix.measure.session import Measurer
+from profmatrix.measure.setup import NOTHING, Setups
 from profmatrix.measure.task import Side, Task
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.records import again_slot
@@ -34,7 +36,14 @@ def measure_planned(
 
     `filled` has the slots of earlier tasks.
     """
-    known = dict(filled or {})
+    known, setups = dict(filled or {}), Setups(environment)
+
+    def set_up(task: Task) -> Task:
+        for side in (*task.sides, *task.others):
+            if side.setup and side.prepared is NOTHING:
+                side.prepared = setups.prepared(side.setup, Path(side.config_file).parent)
+        return task
+
     with (
         closing(ReadsWitness(folder, environment)) as witness,
         Measurer(folder, environment, witness) as measurer,
@@ -57,7 +66,7 @@ def measure_planned(
                 slots |= {baseline_slot(side.slot): runs[0].run_id, side.slot: runs[1].run_id}
             return slots
 
-        for sweep, own in itertools.groupby(tasks, attrgetter("sweep")):
+        for sweep, own in itertools.groupby(map(set_up, tasks), attrgetter("sweep")):
             if sweep:
                 yield from _in_heats(measurer, list(own), slots_of)
                 continue

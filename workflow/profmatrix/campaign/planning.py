@@ -24,6 +24,7 @@ from profmatrix.keys.stored import Matcher
 from profmatrix.measure.digests import Digests
 from profmatrix.measure.machine import cpu_model, users_environment
 from profmatrix.measure.session import located
+from profmatrix.measure.setup import Prepared, Setups
 from profmatrix.measure.suites.standing import is_unfinished
 from profmatrix.measure.task import INTERLEAVED, Side, Task
 from profmatrix.profilers.common.base import Profiler, Tool, Unavailable
@@ -58,12 +59,12 @@ def make_plan(
     built: Mapping[str, Built],
     matcher: Matcher,
     digests: Digests,
-    environment: Mapping[str, str],
+    setups: Setups,
 ) -> Plan:
     """Builds that failed, or are not in `built`, get no runs."""
     campaign = request.campaign
     folders = {name: Path(each.folder) for name, each in built.items() if each.folder}
-    maker = SideMaker(campaign, folders, digests, environment)
+    maker = SideMaker(campaign, folders, digests, setups)
     planner = _Planner(request, matcher)
     for program in campaign.programs:
         for cell in campaign.cells(program):
@@ -86,12 +87,12 @@ def sides_of_build(
 ) -> list[tuple[str, Task]]:
     """For each cell of one build, made if need be: its label, and a timing task of one side."""
     request = Request(campaign=campaign, results=folder.root, only=list(only))
-    digests, environment = kept_digests(folder), users_environment()
-    builder = Builder(campaign, build, folder, digests, environment)
+    digests, setups = kept_digests(folder), Setups(users_environment())
+    builder = Builder(campaign, build, folder, digests, setups)
     built = builder.make()
     if built.folder is None:
         raise InputError(f"build {build} failed: {built.failure}")
-    maker = SideMaker(campaign, {build: Path(built.folder)}, digests, environment)
+    maker = SideMaker(campaign, {build: Path(built.folder)}, digests, setups)
     return [
         (cell.label, _task(campaign, cell, known_profiler("time"), {}, [maker.side(build, cell)]))
         for program in filter(request.includes, campaign.programs)
@@ -147,9 +148,11 @@ class _Planner:
         template = _task(self._campaign, cell, profiler, options, [])
         template.gated = self._request.gate is not None and profiler.in_rounds
         template = for_suite(self._campaign, cell.program, template)
-        method = self._method(cell, profiler, template)
+        prepared = {side.prepared for side in sides.values()}
+        methods = {each: self._method(cell, profiler, template, each) for each in prepared}
         keyed = {}
         for build, side in sides.items():
+            method = methods[side.prepared]
             key = digest_of([method, *(side.hashes[p] for p in ("code", "inputs", "settings"))])
             keyed[build] = replace(side, key=key[:_KEY_LENGTH], slot=str(next(self._slots)))
         baseline = self._campaign.baseline
@@ -158,7 +161,7 @@ class _Planner:
         if not template.harness and self._sweeps.races(cell, profiler, keyed, is_paired):
             raced = self._sweeps.add(cell, template, keyed)
         elif is_paired and not template.harness:
-            template.sweep = self._sweeps.name_for_pairs(cell, profiler, template)
+            template.sweep = self._sweeps.name_for_pairs(cell, profiler, template, keyed)
         # Cells that come to the same command share their runs.
         terms = f"{template.gate} {template.threshold}" if template.gated else None
         is_included = self._request.includes(cell.program)
@@ -266,9 +269,11 @@ class _Planner:
                 return shared[0], shared[0]
         return matcher.pair(baseline, side)
 
-    def _method(self, cell: Cell, profiler: Profiler, task: Task) -> list[object]:
+    def _method(
+        self, cell: Cell, profiler: Profiler, task: Task, prepared: Prepared
+    ) -> list[object]:
         """What the key takes from the profiler and the machine."""
-        tool = located(profiler)
+        tool = located(profiler, prepared)
         resources = self._campaign.resources_of(cell)
         metrics = {name: [each["regex"], each["unit"]] for name, each in task.metrics.items()}
         return [
@@ -282,7 +287,7 @@ class _Planner:
 
     def _still_skipped(self, task: Task, baseline: Side, side: Side) -> tuple[Run, Run] | None:
         """Trying again is looking for the tool; on a cluster, only a node can do that."""
-        reason = located(known_profiler(task.profiler))
+        reason = located(known_profiler(task.profiler), side.prepared)
         if self._request.cluster or not isinstance(reason, Unavailable):
             return None
         first, second = (self._matcher.stored.latest(each.key) for each in (baseline, side))

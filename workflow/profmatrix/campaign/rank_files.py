@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from profmatrix import profilers
 from profmatrix.profilers.common.base import Reader
 from profmatrix.profilers.common.source import RANK_IN_PATH, Source
 from profmatrix.store.batches import Batch, RunFacts
@@ -20,6 +22,15 @@ def read_with_ranks(reader: Reader, sources: Sequence[Source]) -> Iterator[Batch
 
     each = ((rank, reader.read(ranks[rank])) for rank in sorted(ranks))
     return merged_ranks(each, Declarations(reader.metrics))
+
+
+def reader_of_ranks(sources: Sequence[Source]) -> Reader | None:
+    """Where the paths differ only in numbers, the first file's reader is the only one to ask."""
+    if len({re.sub(r"\d+", "", str(s.path)) for s in sources}) != 1 or len(_by_rank(sources)) < 2:
+        return None
+    first = next((reader for reader in profilers.readers() if reader.claim(sources[:1])), None)
+    has_all = first and first.adds_files_up and len(first.claim(sources)) == len(sources)
+    return first if has_all else None
 
 
 def _by_rank(sources: Sequence[Source]) -> dict[int, list[Source]]:

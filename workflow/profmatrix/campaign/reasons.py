@@ -61,6 +61,8 @@ class Reasons:
             return change
         if run.hashes.get("inputs") != side.hashes["inputs"]:
             return "its `inputs`, `outputs`, `stdin` or `observe` changed"
+        if run.hashes.get("setup") != side.hashes.get("setup"):
+            return "its `setup`, or the environment that this makes, changed"
         if run.hashes.get("settings") == side.hashes["settings"]:
             return None
         before = {n: value for n, value in run.environment.items() if n not in side.env}

@@ -47,7 +47,7 @@ class SweepPlanner:
     ) -> bool:
         """Pairs say only how each build differs from the baseline, so they cannot pick a winner."""
         rounds = self._campaign.programs[cell.program].repeats or profiler.lone_rounds
-        if not self._can_take_turns(profiler) or rounds < 2:
+        if not self._can_take_turns(profiler, sides) or rounds < 2:
             return False
         if self._has_cells(cell.program):
             return self._has_build_points or not is_paired
@@ -56,17 +56,20 @@ class SweepPlanner:
         )
         return self._has_build_points and not are_the_same
 
-    def name_for_pairs(self, cell: Cell, profiler: Profiler, task: Task) -> str:
+    def name_for_pairs(
+        self, cell: Cell, profiler: Profiler, task: Task, sides: Mapping[str, Side]
+    ) -> str:
         """Where they do not race, the pairs of a program's cells take turns, which costs nothing.
 
         A cluster spreads them over jobs instead, and under the gate each has the machine to itself.
         """
         is_free = not (self._request.cluster or task.gated) and task.pairing == INTERLEAVED
-        is_timing = self._can_take_turns(profiler) and profiler.keeps_launcher_figures
+        is_timing = self._can_take_turns(profiler, sides) and profiler.keeps_launcher_figures
         return cell.program if is_free and is_timing and self._has_cells(cell.program) else ""
 
-    def _can_take_turns(self, profiler: Profiler) -> bool:
-        return profiler.in_rounds and not self._is_history and isinstance(located(profiler), Tool)
+    def _can_take_turns(self, profiler: Profiler, sides: Mapping[str, Side]) -> bool:
+        has_tool = (isinstance(located(profiler, side.prepared), Tool) for side in sides.values())
+        return profiler.in_rounds and not self._is_history and all(has_tool)
 
     def add(self, cell: Cell, template: Task, sides: Mapping[str, Side]) -> dict[str, str]:
         """By build, its point's first run, or the slot for that."""

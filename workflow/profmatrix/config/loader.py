@@ -118,6 +118,8 @@ class _Loader:
     def campaign(self) -> Campaign:
         config = self._config
         self._check_outline()
+        with self._at("setup"):
+            placeholders.check(config.setup or "", ["config"], "setup", shell=True)
         builds: dict[str, ResolvedBuild] = {}
         for name, build in config.builds.items():
             with self._at("builds", name):
@@ -139,6 +141,7 @@ class _Loader:
             programs={name: self._program(name, default_profilers) for name in config.programs},
             imports={name: self._import_paths(name) for name in config.imports},
             threshold=config.threshold,
+            setup=config.setup,
             gate={n: config.threshold if t is None else t for n, t in (config.gate or {}).items()},
             notes=list(commit_notes(builds, config.baseline or names[0], self._source.path)),
         )
@@ -187,6 +190,8 @@ class _Loader:
         own, owner = matrix.names_of(build), f"build {name}"
         with self._at(*where, "command"):
             placeholders.check(build.command or "", ["out", *own], owner, shell=True)
+        with self._at(*where, "setup"):
+            placeholders.check(build.setup or "", ["config", *own], owner, shell=True)
         self._check_env(build.env, ["build", *own], owner, *where)
         for each, values in points.items():
             texts = {key: text for key in _PATHS if (text := getattr(build, key))}
@@ -259,6 +264,9 @@ class _Loader:
                 # Together, since splitting into words takes {n * 2} apart.
                 text = " ".join(value) if isinstance(value, list) else value or ""
                 placeholders.check(text, known, owner, shell=key == "prepare")
+        with self._at(*where, "setup"):
+            lasting = [each for each in known if each != "tmp"]
+            placeholders.check(program.setup or "", lasting, owner, shell=True)
         self._check_env(program.env, known, owner, *where)
         with self._at(*where, "command"):
             _check_no_shell_syntax(self._source.content["programs"][name]["command"], program)

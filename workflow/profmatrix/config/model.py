@@ -72,6 +72,7 @@ class Campaign(BaseModel):
     imports: dict[str, list[Path]]
     threshold: float
     gate: dict[str, float] = {}
+    setup: str | None = None
     notes: list[str] = []  # what may not be as its author thinks
 
     @property

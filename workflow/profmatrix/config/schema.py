@@ -33,6 +33,11 @@ def _words(value: Any) -> Any:
         raise ValueError(f"cannot be split into words: {str(error).lower()}") from None
 
 
+def _lines(value: Any) -> Any:
+    is_lines = isinstance(value, list) and all(isinstance(line, str) for line in value)
+    return "\n".join(value) if is_lines else value
+
+
 def _fraction(value: Any) -> Any:
     if isinstance(value, str) and value.endswith("%"):
         return float(value[:-1]) / 100
@@ -77,6 +82,7 @@ _SCALAR = {"type": ["string", "number", "boolean"]}
 Text = Annotated[str, WithJsonSchema(_SCALAR)]
 Texts = Annotated[list[str], BeforeValidator(_listed), _one_or_many(_SCALAR)]
 Words = Annotated[list[str], BeforeValidator(_words), _one_or_many(_SCALAR)]
+Script = Annotated[str, BeforeValidator(_lines), _one_or_many(_SCALAR)]
 Seconds = Annotated[float, Field(gt=0, le=1e9)]
 Threshold = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_fraction)]
 Repeats = Annotated[int, Field(ge=1, le=100_000)]
@@ -144,6 +150,8 @@ class Build(Matrix):
     """Files, folders or globs that count even if the build does not read them."""
     env: dict[str, Text] = {}
     """Variables for the build command and for this build's runs."""
+    setup: Script | None = None
+    """Shell lines in whose environment it is built, and its programs run."""
 
 
 class Metric(Section):
@@ -191,6 +199,8 @@ class Program(Matrix):
     stdin: Text | None = None
     cwd: Text | None = None
     timeout: Seconds | None = None
+    setup: Script | None = None
+    """Shell lines, run once for a job, in whose environment it runs."""
     prepare: Text | None = None
     """A shell command that runs, untimed, before each execution."""
     metrics: dict[str, Metric] = {}
@@ -234,6 +244,8 @@ class Config(Section):
     """shared-core runs both sides at once on one core, and compares CPU time."""
     resources: Resources = Resources()
     """Defaults for every program's `resources`."""
+    setup: Script | None = None
+    """Shell lines, such as `module load`, in whose environment all builds and programs run."""
     imports: dict[str, Annotated[Texts, Field(min_length=1)]] = {}
     """Files that were recorded elsewhere, as builds."""
 

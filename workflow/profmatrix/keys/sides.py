@@ -11,10 +11,12 @@ from pathlib import Path
 
 from profmatrix.config.model import Campaign, Cell
 from profmatrix.config.placeholders import filled, filled_for_shell
+from profmatrix.config.setups import run_setup
 from profmatrix.keys.collecting import matches
 from profmatrix.keys.files import digest_of
 from profmatrix.keys.reads import Place
 from profmatrix.measure.digests import Digests
+from profmatrix.measure.setup import Setups
 from profmatrix.measure.task import TMP, Side
 from profmatrix.measure.variables import portable_variables, steering_variables
 
@@ -34,7 +36,8 @@ def equally_long(folders: Mapping[str, Path]) -> dict[str, str]:
 
 
 def place_of(side: Side, inherited: Mapping[str, str]) -> Place:
-    search = side.env.get("PATH", inherited.get("PATH", os.defpath))
+    usual = side.prepared.changes.get("PATH") or inherited.get("PATH", os.defpath)
+    search = side.env.get("PATH", usual)
     return _place(side.build_folder or "", side.config_file, side.cwd, search)
 
 
@@ -59,8 +62,9 @@ class SideMaker:
         campaign: Campaign,
         build_folders: Mapping[str, Path],
         digests: Digests,
-        environment: Mapping[str, str],
+        setups: Setups,
     ) -> None:
+        self._setups, environment = setups, setups.environment
         self._campaign = campaign
         self._padded = equally_long(build_folders)
         self._environment = environment
@@ -74,7 +78,9 @@ class SideMaker:
         side, symbolic = (self._filled(build, cell, name) for name in (self._padded[build], _BUILD))
         side.cwd = os.path.join(self._base, side.cwd) if side.cwd else self._base
         side.stdin = side.stdin and os.path.join(self._base, side.stdin)
-        executable = self._checked_executable(build, cell, side)
+        side.prepared = self._setups.prepared(side.setup, self._base)
+        # Where it failed, there is no telling what would be found. On a node it may yet work.
+        executable = "" if side.prepared.failure else self._checked_executable(build, cell, side)
         program = self._campaign.programs[cell.program]
         settings: list[object] = [
             symbolic.argv,
@@ -84,12 +90,17 @@ class SideMaker:
             symbolic.launcher,
         ]
         settings += [side.exit_codes, side.expect, side.terminal]
+        if side.setup:
+            folder = self._padded[build]
+            made = side.prepared.digests(folder, os.path.normpath(folder), self._base)
+            settings.append(setup := digest_of([symbolic.setup, made]))
         inputs = [program.inputs, program.outputs, symbolic.stdin, program.observe]
         side.hashes = {
             "code": self._digest(executable),
             "inputs": digest_of([inputs, cell.params] if side.inputs or side.outputs else inputs),
             "settings": digest_of([settings, self._variables]),
         }
+        side.hashes |= {"setup": setup} if side.setup else {}
         side.hashes[f"file {os.path.basename(executable)}"] = side.hashes["code"]
         return side
 
@@ -118,6 +129,7 @@ class SideMaker:
             inputs=self._patterns(program.inputs, values),
             outputs=self._patterns(program.outputs, values),
             observe=program.observe,
+            setup=run_setup(self._campaign, build, cell.program, config, values),
         )
 
     def _patterns(self, templates: list[str], values: Mapping[str, str]) -> list[str]:

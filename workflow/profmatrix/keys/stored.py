@@ -52,6 +52,8 @@ class Matcher:
 
     def change(self, run: Run, side: Side) -> str | None:
         """In words, why the run's reads do not hold for the side."""
+        if side.prepared.failure:
+            return "its `setup` fails where the campaign starts, so its environment is not known"
         if run.reads is None:
             return "an earlier release measured it, and did not record what it read"
         return self._checker.change(run.reads, place_of(side, self._environment))

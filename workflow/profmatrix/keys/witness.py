@@ -108,8 +108,9 @@ class ReadsWitness:
         for word in (side.argv[0], *side.launcher[:1]):
             if "/" not in word:
                 collector.add(COMMAND, word)
+        environment = {**side.prepared.applied_to(self._environment), **side.env}
         for program in filter(None, programs):
-            for path in [program, *_libraries(program, cwd, {**self._environment, **side.env})]:
+            for path in [program, *_libraries(program, cwd, environment)]:
                 collector.add_tree(path)
 
 

@@ -117,6 +117,9 @@ class Executor:
         return outcome
 
     def _prepare(self) -> Outcome | None:
+        if failure := self.side.prepared.failure:
+            self._stderr.write_text(self.side.prepared.output)
+            return Outcome(1, failure=failure)
         if not self.side.prepare:
             return None
         # The shell expands the variable, so the folder's name needs no quoting of its own.
@@ -162,7 +165,15 @@ class Executor:
         write_json(
             raw / rank.REQUEST_FILE, request | {"tool": vars(self.tool), "exit_codes": codes}
         )
-        wrapper = [sys.executable, "-P", "-m", rank.__name__, str(raw)]
+        # Where they are meant for the program's Python, they would break ours.
+        has_other_python = {"PYTHONHOME", "PYTHONPATH"} & self.side.prepared.changes.keys()
+        wrapper = [
+            sys.executable,
+            "-EP" if has_other_python else "-P",
+            "-m",
+            rank.__name__,
+            str(raw),
+        ]
         self._start([*self._prefix, *wrapper, *self.argv], self._env)
         outcome = self._wait()
         reports = [folder / rank.OUTCOME_FILE for folder in rank.rank_folders(raw)]
@@ -196,6 +207,7 @@ class Executor:
             terminal=is_program and self.side.terminal,
             census=census,
             cpu=cpu,
+            limits=self.side.prepared.limits,
         )
 
     def _wait(self) -> Outcome:

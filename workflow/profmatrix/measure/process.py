@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import resource
 import signal
 import struct
 import subprocess
@@ -53,6 +54,7 @@ class Launcher:
             env={},
             start_new_session=True,
         )
+        self._own_limits: dict[int, tuple[int, int]] = {}  # of those that are changed
 
     def __enter__(self) -> Launcher:
         return self
@@ -81,8 +83,10 @@ class Launcher:
         terminal: bool = False,
         census: bool = False,
         cpu: int = -1,
+        limits: Mapping[int, int] | None = None,
     ) -> None:
         """At `timeout` the process group gets `stop_signal`, and SIGKILL `grace` seconds later."""
+        self._limit(limits or {})
         fields = [
             *map(str, (math.ceil((timeout or 0) * 1000), int(stop_signal), int(grace * 1000))),
             *map(str, (cwd, stdin or os.devnull, stdout, stderr, watch_log or "")),
@@ -96,6 +100,15 @@ class Launcher:
         with suppress(BrokenPipeError):
             self._server.stdin.write(struct.pack("I", len(request)) + request)
             self._server.stdin.flush()
+
+    def _limit(self, soft: Mapping[int, int]) -> None:
+        """The launcher's children inherit its limits."""
+        pid = self._server.pid
+        while self._own_limits:
+            resource.prlimit(pid, *self._own_limits.popitem())
+        for number, limit in soft.items():
+            _, hard = resource.prlimit(pid, number)
+            self._own_limits[number] = resource.prlimit(pid, number, (limit, hard))
 
     def wait(self) -> Ending:
         assert self._server.stdout

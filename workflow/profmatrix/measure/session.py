@@ -22,6 +22,7 @@ from profmatrix.measure.memory import confirm_total_memory
 from profmatrix.measure.process import Launcher
 from profmatrix.measure.recording import Recording
 from profmatrix.measure.rounds import run_rounds
+from profmatrix.measure.setup import NOTHING, Prepared
 from profmatrix.measure.shared_core import SharedCore
 from profmatrix.measure.suites.measuring import profile_benchmarks, time_benchmarks
 from profmatrix.measure.suites.recording import SuiteRecording
@@ -37,11 +38,17 @@ _LEAST_FREE_BYTES = 1 << 16
 
 
 @cache
-def located(profiler: Profiler) -> Tool | Unavailable:
+def _located(profiler: Profiler, prepared: Prepared) -> Tool | Unavailable:
     try:
-        return profiler.locate()
+        with prepared.in_this_process():
+            return profiler.locate()
     except Unavailable as reason:
         return reason
+
+
+def located(profiler: Profiler, prepared: Prepared = NOTHING) -> Tool | Unavailable:
+    """`setup` may be what brings the tool. Where it failed, the run is not to count as skipped."""
+    return Tool(profiler.name, "") if prepared.failure else _located(profiler, prepared)
 
 
 class Witness(Protocol):
@@ -94,7 +101,8 @@ class Measurer:
 
     def gpus_for(self, task: Task) -> AbstractContextManager[None]:
         profiler = _profiler_of(task)
-        is_needed = isinstance(located(profiler), Tool) and (profiler.uses_gpu or task.gpu)
+        tool = located(profiler, task.sides[0].prepared)
+        is_needed = isinstance(tool, Tool) and (profiler.uses_gpu or task.gpu)
         return machine.gpus_reserved(task.gpu) if is_needed else nullcontext()
 
     @contextmanager
@@ -104,19 +112,21 @@ class Measurer:
         Where the profiler is skipped, there is no recording.
         """
         profiler = _profiler_of(task)
-        tool = located(profiler)
+        found = [located(profiler, side.prepared) for side in task.sides]
+        tools = [tool for tool in found if isinstance(tool, Tool)]
+        missing = next((each for each in found if isinstance(each, Unavailable)), None)
         with ExitStack() as stack:
             runs = [self._new_run(profiler, task, side) for side in task.sides]
             drafts = [stack.enter_context(draft_run(self._folder, run.run_id)) for run in runs]
-            if isinstance(tool, Tool):
-                recordings = self._begin(profiler, tool, task, runs, drafts)
+            if missing is None:
+                recordings = self._begin(profiler, tools, task, runs, drafts)
                 runs = runs[: len(recordings)]
                 yield runs, recordings
-                self._end(recordings, tool)
+                self._end(recordings)
             else:
                 runs = runs[:1] if self._may_be_same(task) else runs
                 for run in runs:
-                    run.status, run.message = "skipped", str(tool)
+                    run.status, run.message = "skipped", str(missing)
                 yield runs, []
             _require_free_space(self._folder.root)
             for run, draft in zip(runs, drafts, strict=False):
@@ -126,6 +136,8 @@ class Measurer:
         settings = {
             "stdin": side.stdin and _shown(side.stdin),
             "prepare": side.prepare and side.prepare.replace("${profmatrix_tmp}", "{tmp}"),
+            "setup": "\n".join(side.setup),
+            "modules": side.prepared.changes.get("LOADEDMODULES"),
             "launcher": list(map(_shown, side.launcher)),
             "exit_codes": side.exit_codes != [0] and side.exit_codes,
             "expect": side.expect,
@@ -147,13 +159,17 @@ class Measurer:
         )
 
     def _begin(
-        self, profiler: Profiler, tool: Tool, task: Task, runs: list[Run], drafts: list[Path]
+        self, profiler: Profiler, tools: list[Tool], task: Task, runs: list[Run], drafts: list[Path]
     ) -> list[Recording]:
         environments = machine.equalised(
-            [{**self._inherited, "PWD": side.cwd, **side.env} for side in task.sides]
+            [
+                {**side.prepared.applied_to(self._inherited), "PWD": side.cwd, **side.env}
+                for side in task.sides
+            ]
         )
         recordings: list[Recording] = []
-        for run, side, env, draft in zip(runs, task.sides, environments, drafts, strict=True):
+        each = zip(runs, task.sides, tools, environments, drafts, strict=True)
+        for run, side, tool, env, draft in each:
             runs_beside = bool(recordings) and task.pairing == SHARED_CORE
             launcher = self._second_launcher if runs_beside else self._launcher
             tmp = (draft if runs_beside else drafts[0]) / "tmp"
@@ -165,12 +181,12 @@ class Measurer:
                 return recordings[:1]
         return recordings
 
-    def _end(self, recordings: list[Recording], tool: Tool) -> None:
+    def _end(self, recordings: list[Recording]) -> None:
         runs = [recording.run for recording in recordings]
         if self._witness:
             self._witness.end(runs)
         for recording in recordings:
-            recording.run.tool_version = tool.version
+            recording.run.tool_version = recording.executor.tool.version or None
             recording.close()
         if len(runs) == 2 and all(run.status == "ok" for run in runs):
             runs[0].paired_with, runs[1].paired_with = runs[1].run_id, runs[0].run_id
@@ -183,6 +199,8 @@ class Measurer:
         assert self._witness
         run, side = recording.run, recording.executor.side
         self._witness.begin(run, side, recording.executor.profiler.uses_gpu or bool(task.gpu))
+        if side.prepared.failure:
+            return False
         self._witness.saw(run, side, recording.watch())
         may_be_same = side is not task.sides[-1] and self._may_be_same(task)
         return may_be_same and self._witness.holds_for(run, task.sides[-1])

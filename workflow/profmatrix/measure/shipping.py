@@ -16,14 +16,14 @@ from profmatrix.profilers.common.base import Tool
 
 def ship_native_parts(tasks: Iterable[Task], folder: Path) -> None:
     """What cannot be compiled here is left to the nodes, which say why if they cannot either."""
-    kinds = {(t.profiler, repr(t.options)): t for t in tasks}
+    kinds = {(t.profiler, repr(t.options), s.prepared): t for t in tasks for s in t.sides}
     with suppress(InputError):
         helper_program("launcher")
         helper_program("shim")
-    for (name, _), task in kinds.items():
+    for (name, _, prepared), task in kinds.items():
         profiler = profilers.profiler(name)
         assert profiler
-        tool, options = located(profiler), options_from_json(profiler, task.options)
+        tool, options = located(profiler, prepared), options_from_json(profiler, task.options)
         with suppress(InputError):
             profiler.compile_parts(tool if isinstance(tool, Tool) else None, options)
     native.ship(folder)

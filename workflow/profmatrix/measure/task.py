@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from profmatrix.measure.setup import NOTHING, Prepared
 from profmatrix.profilers.common.base import Options, Profiler
 from profmatrix.store.records import DEFAULT_THRESHOLD
 
@@ -36,6 +37,12 @@ class Side:
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     observe: bool = True
+    setup: list[str] = field(default_factory=list)  # shell scripts
+    prepared: Prepared = NOTHING  # what they came to here; it does not travel
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "prepared"}
+
     earlier: list[str] = field(default_factory=list)  # a suite's runs, to go on from
 
 
@@ -78,7 +85,7 @@ class Task:
         return alpha_of_attempt(self.alpha or alpha_for(1), self.attempt)
 
     def to_json(self) -> dict[str, Any]:
-        sides = {name: list(map(vars, getattr(self, name))) for name in ("sides", "others")}
+        sides = {name: [s.to_json() for s in getattr(self, name)] for name in ("sides", "others")}
         return vars(self) | sides
 
     @classmethod
