@@ -224,3 +224,16 @@ def test_a_languages_own_library_is_known_wherever_it_lies(name, module, is_user
     modules = tuple({each, APP.format(side)} for each, side in zip(sides, "ab", strict=True))
     rank = Owners(modules, (ReadFiles(), ReadFiles())).rank(name, *sides)
     assert rank == Rank.OWN if is_users else rank <= Rank.INSTALLED
+
+
+def test_a_gain_below_the_culprit_does_not_hide_its_path(blamed):
+    def side(own, below, at_start):
+        return {
+            "main work grow": (own, 9),
+            "main work grow rehash": (below, 9),
+            "main start grow": (at_start, 1),
+            "main other": (90_000 + (own > 1000) * 1500, 1),
+        }
+
+    row = blamed(side(1000, 5000, 10), side(4000, 1900, 20), {})
+    assert row["culprit_path"] == ["main", "work", "grow"]

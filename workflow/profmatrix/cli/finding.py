@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -79,7 +80,8 @@ def _run(database: Database, run_id: str | None) -> Row:
 
 
 def _command(run: Row) -> str:
-    settings = [f"{name}={value}" for name, value in json.loads(run["environment"] or "{}").items()]
+    variables = json.loads(run["environment"] or "{}").items()
+    settings = [f"{name}={value}" for name, value in variables if os.environ.get(name) != value]
     words = run["command"] or []
     return shlex.join(["env", *settings, *words] if settings and words else words)
 

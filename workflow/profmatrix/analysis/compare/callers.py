@@ -115,13 +115,15 @@ def origin_of_samples(graph: Graph, charges: Charges, rises: np.ndarray) -> Orig
 def path_to(graph: Graph, charges: Charges, node: int) -> list[int]:
     """Outermost first, along the calls that grew most. Of a library, only its entry is listed."""
     edges = graph.stacks.edges(len(graph.names), through=node) if graph.stacks else graph.edges
-    path = [node]
+    path, rise = [node], max(charges.cost[1][node] - charges.cost[0][node], 0)
     while len(path) < _DEEPEST_CALL and graph.names[path[-1]] != "main":
         calls = edges.into(path[-1])
         calls = calls[edges.ran[1][calls] & ~np.isin(edges.caller[calls], path)]
         if not len(calls) or graph.called_part[1][path[-1]] < 1:
             break
         weights = edges.growth[calls] + _SLIGHT * edges.spent[1][calls]
+        if weights.max() < rise / 10:  # a gain beside it hides the growth
+            weights = edges.spent[1][calls]
         path.append(int(edges.caller[calls[np.argmax(weights)]]))
     path.reverse()
     is_users = ~charges.is_library[path] & (

@@ -111,7 +111,7 @@ def _accounts_for(profile: Profile, row: Comparison, pair: Pair) -> bool:
         return min(abs(profile.change), profile.blame.change * 2) >= _LEAST_AMOUNT_PART * amount
     if profile.before <= 0 or profile.after <= 0 or not row.ratio or row.ratio < 0:
         return True
-    change = profile.blame.change if profile.rise else profile.change
+    change = min(profile.rise, profile.blame.change * 2) if profile.rise else profile.change
     moved = abs(math.log1p(change / profile.before))
     return moved >= _LEAST_COUNT_PART * abs(math.log(row.ratio))
 
