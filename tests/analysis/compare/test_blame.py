@@ -232,7 +232,7 @@ def test_a_gain_below_the_culprit_does_not_hide_its_path(blamed):
             "main work grow": (own, 9),
             "main work grow rehash": (below, 9),
             "main start grow": (at_start, 1),
-            "main other": (90_000 + (own > 1000) * 1500, 1),
+            "main other": (20_000 + (own > 1000) * 1500, 1),
         }
 
     row = blamed(side(1000, 5000, 10), side(4000, 1900, 20), {})
