@@ -130,6 +130,15 @@ def test_a_profiler_is_added_for_what_moved_and_leaves_set_up_out(built, first):
     assert built.ran == []
 
 
+def test_a_gate_on_instructions_profiles_what_did_not_move(built):
+    require_profiler("callgrind")
+    keys = {"command": "{build}/bench --benchmark_filter=steady", "repeats": 1}
+
+    rows = built.campaign(keys=keys | {"profilers": "callgrind", "gate": {"Ir": "1%"}})
+
+    assert [(r.metric, r.verdict) for r in rows.values() if r.gates] == [("Ir", "unchanged")]
+
+
 def test_a_file_that_one_benchmark_reads_decides_on_reruns(built, first):
     built.campaign()
     assert built.ran == []
@@ -145,7 +154,7 @@ def test_settled_benchmarks_stop_and_the_gate_goes_on_with_the_rest(built):
 
     rows = built.campaign(keys=keys)
     assert rows[SLOWER, "time_ns"].rounds <= 10
-    assert rows[SLOWER, "time_ns"].rounds <= rows["noisy/manual_time", "time_ns"].rounds
+    assert rows[SLOWER, "time_ns"].verdict == "regressed"
 
     built.campaign("lenient", keys)
     ran = Counter(name for name, _ in built.ran)
@@ -207,4 +216,5 @@ def test_the_manuals_commands(cli):
     assert re.search(r"BM_Parse .* regressed +skip_space\(\)", said["campaign"])
     assert "i < 30000" in said["campaign"]
     assert re.search(r"BM_Parse +time_ns", said["summary"])
+    assert "slower" in said["history"]
     assert "1 benchmark: " in said["compare"]

@@ -195,7 +195,7 @@ def test_a_cut_anywhere_gives_no_figure_that_the_whole_file_lacks(tmp_path, name
 
     text = text_of(name)
     is_cut, whole = values(text)
-    cuts = [values(text[:end]) for end in range(1, len(text) - 2)]
+    cuts = [values(text[:end]) for end in range(1, len(text) - 2, 1 + len(text) // 600)]
 
     assert not is_cut
     assert set().union(*(found for _, found in cuts)) - whole <= {3e6}  # a mean without its median

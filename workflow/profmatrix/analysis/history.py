@@ -54,21 +54,30 @@ def history(database: Database, program: str | None = None) -> list[Row]:
     `step` is `slower` or `faster` where the whole interval from the build before is past the
     threshold. Where commits between the two were `skipped`, it lies somewhere in `range`.
     """
+    if not (points := versioned_rows(database, "history_points", program)):
+        return []
+    ratios = versioned_rows(database, "history_ratios", program)
+    ratios += _judged(database, versioned_rows(database, "history_neighbours", program))
+    return lines_of(database, points, ratios)
 
-    def rows_of(name: str) -> list[Row]:
-        text = f"{_RUN_VERSIONS} FROM ({query(__file__, name).rstrip().removesuffix(';')})"
-        return database.rows(text, {"program": program})
 
-    points = rows_of("history_points")
-    links: dict[tuple[str, str], _Links] = defaultdict(lambda: defaultdict(dict))
-    ratios = rows_of("history_ratios") if points else []
-    for row in [*ratios, *_judged(database, rows_of("history_neighbours") if points else [])]:
+def versioned_rows(database: Database, name: str, program: str | None) -> list[Row]:
+    text = f"{_RUN_VERSIONS} FROM ({query(__file__, name).rstrip().removesuffix(';')})"
+    return database.rows(text, {"program": program})
+
+
+def lines_of(database: Database, points: list[Row], ratios: list[Row]) -> list[Row]:
+    def line_of(row: Row) -> tuple[str, ...]:
+        return row["program"], row["params"], row.get("name", "")
+
+    links: dict[tuple[str, ...], _Links] = defaultdict(lambda: defaultdict(dict))
+    for row in ratios:
         ratio = _Ratio(row["ratio"], row["ci_low"] or 0.0, row["ci_high"] or math.inf)
-        of_cell = links[row["program"], row["params"]]
+        of_cell = links[line_of(row)]
         of_cell[row["baseline"]][row["candidate"]] = ratio
         of_cell[row["candidate"]].setdefault(row["baseline"], ratio.inverse())
-    cells = itertools.groupby(points, lambda point: (point["program"], point["params"]))
-    commits = database.rows(_COMMITS) if points else []
+    cells = itertools.groupby(points, line_of)
+    commits = database.rows(_COMMITS)
     return [
         row for cell, group in cells for row in _line(_in_order(list(group)), links[cell], commits)
     ]
@@ -141,6 +150,7 @@ def _line(points: list[Row], links: _Links, commits: list[Row]) -> list[Row]:
             rows.append(
                 {
                     **{key: point[key] for key in shown},
+                    "name": point.get("name"),
                     "machine": point["machine"],
                     "position": len(rows),
                     "series": series,

@@ -123,7 +123,9 @@ def import_runs(
     return [run for run, _ in drafts]
 
 
-def _batches(items: Iterator[Batch | RunFacts], run: Run, on_rows: OnRows) -> Iterator[Batch]:
+def _batches(
+    items: Iterator[Batch | RunFacts], run: Run, on_rows: OnRows
+) -> Iterator[Batch | RunFacts]:
     for item in items:
         if isinstance(item, Batch):
             on_rows(item.data.num_rows)
@@ -132,6 +134,8 @@ def _batches(items: Iterator[Batch | RunFacts], run: Run, on_rows: OnRows) -> It
         for name, value in vars(item).items():
             if value is not None and name == "failure":
                 run.status, run.message = "failed", value
+            elif value is not None and name == "metrics":
+                yield RunFacts(metrics=value)
             elif value is not None:
                 setattr(run, name, value)
 

@@ -9,6 +9,8 @@ import click
 from profmatrix.cli.common import format_option, note, open_results, results_option
 from profmatrix.errors import InputError, choices
 
+_MOST_BENCHMARKS = 10
+
 
 @click.command("history")
 @click.argument("program")
@@ -22,14 +24,16 @@ from profmatrix.errors import InputError, choices
 def command(program: str, config: Path | None, results: Path, output_format: str) -> None:
     """Follow PROGRAM's wall time across all builds that campaigns have timed.
 
-    Ratios are chained from paired rounds, so a change of machine is no step.
+    Ratios are chained from paired rounds, so a change of machine is no step. A suite has a line
+    for each benchmark, and PROGRAM may name one; imported suites are the program `imported`.
     """
+    from profmatrix.analysis.benchmark_history import benchmark_history
     from profmatrix.analysis.history import history
     from profmatrix.render.tables import Column, print_table
     from profmatrix.render.units import interval
 
     with open_results(results) as database:
-        rows = history(database, program)
+        rows = history(database, program) or benchmark_history(database, program)
         if not rows:
             known = [row["program"] for row in database.rows("SELECT DISTINCT program FROM pairs")]
             hint = None if program in known else choices(program, known)
@@ -44,12 +48,15 @@ def command(program: str, config: Path | None, results: Path, output_format: str
         wanted = {cell.params_json for cell in campaign.cells(program)}
         rows = [row for row in rows if row["params"] in wanted]
 
+    steady = _steady_benchmarks(rows) if output_format in ("table", "md") else set()
+    rows = [row for row in rows if row["name"] not in steady]
     machines = {row["machine"] for row in rows}
     has_series = len({(row["machine"], row["series"]) for row in rows}) > len(machines)
     columns = [
         Column("program", data_only=True),
         Column("params", kind="params", data_only=all(row["params"] == "{}" for row in rows)),
         Column("machine", kind="name", data_only=len(machines) == 1),
+        Column("name", "benchmark", "name", data_only=not any(row["name"] for row in rows)),
         Column("series", kind="count", data_only=not has_series),
         Column("build"),
         *(Column(key, data_only=True) for key in ("commit", "created_at")),
@@ -66,7 +73,10 @@ def command(program: str, config: Path | None, results: Path, output_format: str
         is_exact = row["ci_low"] == row["ci_high"]
         row["interval"] = "" if is_exact else interval(row["ci_low"], row["ci_high"])
         row["wall_ns"] = row["value"]
-    print_table(rows, columns, output_format)
+    if rows or not steady:
+        print_table(rows, columns, output_format)
+    if steady:
+        note(f"note: {len(steady):,} benchmarks have no step, and are only in --format csv")
     for span, skipped in {row["range"]: row["skipped"] for row in rows if row["range"]}.items():
         names = ", ".join(commit[:10] for commit in skipped.split())
         note(f"note: the step may be any commit of {span}, as {names} did not build or run")
@@ -74,3 +84,10 @@ def command(program: str, config: Path | None, results: Path, output_format: str
         note("note: each machine has a line of its own, which starts at a ratio of 1")
     if has_series:
         note("note: no pair joins two series, so each starts again at a ratio of 1")
+
+
+def _steady_benchmarks(rows: list[dict]) -> set[str]:
+    """Of a suite that is too large to list."""
+    names = {row["name"] for row in rows}
+    stepping = {row["name"] for row in rows if row["step"]}
+    return names - stepping if len(names) > _MOST_BENCHMARKS else set()

@@ -126,6 +126,8 @@ def _judge(suite: Pair, old: Benchmark | None, new: Benchmark | None, alpha: flo
     rows = figure_comparisons(pair, None)
     for row in rows:
         row.scope = BENCHMARK
+        if new.alpha is None:  # no campaign may be able to run an import's suite
+            row.notes = [note for note in row.notes if note.kind != "advice"]
     return Judged(named.name, suite, rows or [_without_verdict(suite, old, new)], pair)
 
 

@@ -2,7 +2,7 @@
 -- with three or more. `version` is what was timed, whatever the build's name.
 WITH timed AS (
     SELECT run_id, median(value) AS value FROM measurements JOIN runs USING (run_id)
-    WHERE metric = 'wall_ns' OR (profiler = 'time' AND metric = primary_metric)
+    WHERE name IS NULL AND (metric = 'wall_ns' OR profiler = 'time' AND metric = primary_metric)
     GROUP BY run_id
 )
 SELECT program, params, version, commit,

@@ -39,5 +39,23 @@ def benchmark_tables(
     return {
         "benchmark_verdicts": verdicts[:_MOST_ROWS],
         "benchmark_figures": figures[:_MOST_ROWS],
-        "benchmark_history": [],
+        "benchmark_history": _history(database) if figures else [],
     }
+
+
+def _history(database: Database) -> list[Row]:
+    """Lines of three builds or more, those with the most steps first."""
+    from profmatrix.analysis.benchmark_history import benchmark_history
+
+    if database.rows("SELECT count(*) AS builds FROM builds")[0]["builds"] < 3:
+        return []
+    by_line = itertools.groupby(
+        benchmark_history(database), itemgetter("program", "params", "name")
+    )
+    lines = [line for _, points in by_line if len(line := list(points)) >= 3]
+    lines.sort(key=lambda line: -sum(point["step"] is not None for point in line))
+    kept: list[Row] = []
+    for line in lines:
+        if len(kept) < _MOST_ROWS:
+            kept += [{**point, "created_at": f"{point['created_at']:%Y-%m-%d}"} for point in line]
+    return kept

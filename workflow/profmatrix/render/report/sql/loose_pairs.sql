@@ -16,6 +16,8 @@ WITH loose AS (
         SELECT run_id, name FROM operator_summaries
         UNION ALL
         SELECT run_id, function FROM costs
+        UNION ALL
+        SELECT run_id, coalesce(alias, name) FROM benchmarks
     ) SEMI JOIN loose USING (run_id)
     GROUP BY run_id
 ), sides AS (
