@@ -23,7 +23,7 @@ Flags = NDArray[np.bool_]
 _REACH = 6  # executions on either side that speak for a moment
 _SMOOTHINGS, _REFINEMENTS = 30, 4
 _CLEARLY_LESS = 0.7
-_MANY_POINTS = 20
+_MANY_POINTS, _FEW_ROUNDS = 20, 6
 _CALM_WIDTH = 4  # standard deviations above a point's lowest round
 _CHANCE = 2.5  # standard deviations of a count
 _AGREEMENT = 0.1  # the chance that two disturbed rounds agree
@@ -46,6 +46,7 @@ class _Reading(NamedTuple):
     level: Floats  # its value without the machine's state
     is_calm: Flags  # it agrees with its unit's lowest level
     chance: Floats  # that an execution at that moment is calm
+    spread: Floats  # of calm executions, by unit
 
 
 def fit(values: Floats, units: Indices, heats: Indices, turns: Indices) -> Fit:
@@ -56,7 +57,7 @@ def fit(values: Floats, units: Indices, heats: Indices, turns: Indices) -> Fit:
     rounds = _Executions(values, units, heats)
     # Neighbours follow a machine that moves smoothly, however far, but other work misleads them.
     state = rounds.smooth_state(turns)
-    is_moving = rounds.spread(values - state) < _CLEARLY_LESS * rounds.spread(values)
+    is_moving = rounds.step_spread(values - state) < _CLEARLY_LESS * rounds.spread(values)
     return rounds.fitted(rounds.reading(state * is_moving[units]))
 
 
@@ -96,25 +97,32 @@ class _Executions:
             state = ((self._values - means[self._units])[self._around] * weights).sum(axis=1)
         return state
 
-    def spread(self, level: Floats) -> Floats:
+    def step_spread(self, level: Floats) -> Floats:
         """By unit, the deviation of its heat's calm rounds, from the small steps between rounds."""
         steps = np.full(len(level), np.nan)
         steps[self._later] = np.abs(level[self._later] - level[self._earlier])
-        few = _deviations(steps, self._heats, 0.25)
-        # Under load most steps have a disturbed end. Among many points, the lowest rounds tell.
+        return np.asarray(_deviations(steps, self._heats, 0.25)[self._heat_of])
+
+    def spread(self, level: Floats) -> Floats:
+        """Under load most steps have a disturbed end; the lowest two of many points tell more."""
         ordered = level[np.lexsort((level, self._units))]
         first, has_two = np.cumsum(self._counts) - self._counts, self._counts > 1
         gaps = np.where(has_two, ordered[first + has_two] - ordered[first], np.nan)
-        many = _deviations(gaps, self._heat_of, 0.1)
-        is_many = (np.bincount(self._heat_of) >= _MANY_POINTS) & (many < few / 4)
-        return np.asarray(np.fmax(np.where(is_many, many, few), _LEAST_SPREAD)[self._heat_of])
+        of_lowest = 2 * _deviations(gaps, self._heat_of, 0.1)
+        points = np.bincount(self._heat_of)
+        is_race = (points >= _MANY_POINTS) & (np.bincount(self._heats) <= _FEW_ROUNDS * points)
+        spread = np.fmin(
+            self.step_spread(level), np.where(is_race, of_lowest, np.nan)[self._heat_of]
+        )
+        return np.asarray(np.fmax(spread, _LEAST_SPREAD))
 
     def reading(self, state: Floats) -> _Reading:
         """`state` is a first guess, which the calm executions refine."""
         units, around = self._units, self._around
+        spread = self.spread(self._values - state)
         for _ in range(_REFINEMENTS if self._has_company.any() else 1):
             level = self._values - state
-            is_calm = level <= (self._lowest(level) + _CALM_WIDTH * self.spread(level))[units]
+            is_calm = level <= (self._lowest(level) + _CALM_WIDTH * spread)[units]
             calm = self._sums(is_calm)
             errors = level - (self._sums(level * is_calm) / calm)[units]
             # A point's lowest round proves nothing until another one agrees with it.
@@ -122,16 +130,17 @@ class _Executions:
             sure = is_sure[around].sum(axis=1)
             moved = (errors * is_sure)[around].sum(axis=1) / (sure + 1)
             state = state + moved * self._has_company[units]
-        return _Reading(level, is_calm, (sure + 0.5) / (sure + (~is_calm)[around].sum(axis=1) + 1))
+        chance = (sure + 0.5) / (sure + (~is_calm)[around].sum(axis=1) + 1)
+        return _Reading(level, is_calm, chance, spread)
 
     def fitted(self, reading: _Reading) -> Fit:
-        (level, is_calm, chance), counts = reading, self._counts
+        (level, is_calm, chance, spread), counts = reading, self._counts
         calm = self._sums(is_calm)
         centre = self._sums(level * is_calm) / calm
         squares = (level - centre[self._units]) ** 2
         pooled = self._heats_sums(self._sums(squares * is_calm))
         pooled /= np.maximum(self._heats_sums(calm - 1), 1)
-        noise = _SAFETY * np.maximum(pooled, self.spread(level) ** 2)
+        noise = _SAFETY * np.maximum(pooled, spread**2)
 
         # Even a point's lowest rounds may all have been disturbed, by as much as others were.
         harm = self._heats_sums(self._sums(squares * ~is_calm))

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define N 512
+#define N 768
 #define MOST_THREADS 64
 
 _Static_assert(N % TILE == 0, "TILE must divide N");
