@@ -5,7 +5,7 @@ rises with the square of the distance from a best point, which is drawn anew for
 a half; 5 to 9 points lie within 2%. In `needle` one point is best, and the others take from 5% to
 50% more, evenly. The load is a spinning process for each core, which comes and goes
 every 0.2 to 2 s. The program counts its own executions, warm-ups included. A try is a whole
-`profmatrix campaign` in a new folder, and then `profmatrix sweep`. The peer is `hyperfine
+campaign in a new folder, without Snakemake's start, and then what `sweep` names. The peer is `hyperfine
 --parameter-scan` with ten runs a point, whose winner has the least mean; the least median and the
 least minimum of the same runs are given too.
 """
@@ -22,7 +22,13 @@ from pathlib import Path
 
 from verdicts import load
 
-PROFMATRIX = Path(sys.executable).with_name("profmatrix")
+import profmatrix
+from profmatrix.analysis.sweeps.points import load_field
+from profmatrix.analysis.sweeps.table import sweep_of
+from profmatrix.campaign.direct import run_directly
+from profmatrix.campaign.request import Request
+from profmatrix.config.loader import load_campaign
+
 POINTS = 100
 PROGRAM = r"""
 #include <stdio.h>
@@ -47,7 +53,7 @@ def compile_program(folder, work):
 
 def iterations_for(seconds, folder):
     count = 20_000_000
-    compile_program(folder, [count])
+    compile_program(folder, range(count, count + POINTS))
 
     def once():
         started = time.perf_counter()
@@ -70,9 +76,10 @@ def ours(folder):
     program = {"command": "{build}/app {point}", "params": {"point": list(range(POINTS))}}
     config = {"builds": {"v1": {"path": "."}}, "programs": {"app": program}}
     (folder / "campaign.yaml").write_text(json.dumps(config))
-    for words in (["campaign"], ["sweep", "app", "--format", "json"]):
-        ended = subprocess.run([PROFMATRIX, *words], cwd=folder, capture_output=True, check=True)
-    (best,) = [row for row in json.loads(ended.stdout) if row["best"]]
+    campaign = load_campaign(folder / "campaign.yaml")
+    run_directly(Request(campaign=campaign, results=folder / "results"))
+    with profmatrix.open(folder / "results") as database:
+        best = sweep_of(database, load_field(database, "app")).best
     return {"profmatrix": int(json.loads(best["params"])["point"])}
 
 
