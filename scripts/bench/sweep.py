@@ -5,9 +5,9 @@ rises with the square of the distance from a best point, which is drawn anew for
 a half; 5 to 9 points lie within 2%. In `needle` one point is best, and the others take from 5% to
 50% more, evenly. The load is a spinning process for each core, which comes and goes
 every 0.2 to 2 s. The program counts its own executions, warm-ups included. A try is a whole
-campaign in a new folder, without Snakemake's start, and then what `sweep` names. The peer is `hyperfine
---parameter-scan` with ten runs a point, whose winner has the least mean; the least median and the
-least minimum of the same runs are given too.
+campaign in a new folder, without Snakemake's start, and then what `sweep` names. The peer is
+`hyperfine --parameter-scan` with ten runs a point, whose winner has the least mean; the least
+median and the least minimum of the same runs are given too.
 """
 
 import argparse

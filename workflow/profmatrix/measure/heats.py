@@ -72,6 +72,7 @@ class Heat:
         self._clock = itertools.count()
         self._started = time.monotonic()
         self._load = LoadMeter()
+        self._others: float | None = None  # the load of other work, until the last pass
         self.entrants: list[_Entrant] = []  # that have not failed or ended
         self._finishers: list[_Entrant] = []
         self._recordings: list[Recording] = []
@@ -110,6 +111,7 @@ class Heat:
         if self.entrants and self.entrants[0].task.races:
             self._race()
         while self.entrants:
+            self._others = self._load.of_others(self._recordings)
             for entrant in self._order.sample(self.entrants, len(self.entrants)):
                 if stopping := entrant.rounds.next():
                     self._finish(entrant, stopping)
@@ -128,6 +130,7 @@ class Heat:
         for _ in range(task.repeats or racing.opening_rounds(count)):
             self._pass(self.entrants)
         stopping = "fixed" if task.repeats else self._finals(task, count)
+        self._others = self._load.of_others(self._recordings)
         self._finishers = list(self.entrants)
         for entrant in self._finishers:
             self._finish(entrant, stopping)
@@ -182,8 +185,7 @@ class Heat:
             heat = {"id": self._id, "turns": runner.turns, "again": bool(entrant.task.again)}
             runner.recording.run.details[HEAT] = heat
         recordings = [runner.recording for runner in entrant.runners]
-        load = self._load.of_others(self._recordings)
-        conclude_rounds(recordings, entrant.task, self._seed, stopping, load)
+        conclude_rounds(recordings, entrant.task, self._seed, stopping, self._others)
         entrant.held.close()
 
 
