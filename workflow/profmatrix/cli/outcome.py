@@ -94,8 +94,9 @@ _TROUBLED_RUNS = """
         UNION SELECT baseline_build, program, params, baseline_run
         FROM pairs WHERE record_id = $record
     )
-    SELECT used.*, profiler, status, message FROM used JOIN runs USING (run_id)
-    WHERE status <> 'ok' ORDER BY program, params, build, profiler"""
+    SELECT build, program, params, profiler, status, message, min(run_id) AS run_id
+    FROM used JOIN runs USING (run_id) WHERE status <> 'ok'
+    GROUP BY ALL ORDER BY program, params, build, profiler"""
 
 _UNWATCHED = """
     SELECT 'build ' || build AS name, message FROM builds

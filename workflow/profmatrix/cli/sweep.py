@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from profmatrix.cli.common import format_option, open_results, results_option
+from profmatrix.errors import InputError
 
 
 @click.command("sweep")
@@ -38,6 +39,10 @@ def command(
     from profmatrix.render.verdicts import print_notes
 
     with open_results(results) as database:
-        sweep = sweep_of(database, load_field(database, program, build), metric, over)
+        field = load_field(database, program, build)
+        if not field.points:
+            hint = "Run its campaign without --only."
+            raise InputError(f"the last campaign did not measure {program}", hint=hint)
+        sweep = sweep_of(database, field, metric, over)
     print_sweeps([sweep], output_format)
     print_notes(list(conclusions(sweep)), output_format)
