@@ -226,3 +226,17 @@ def test_weak_scaling_follows_its_cases(project):
 
     assert [row["speedup"] for row in found.rows] == pytest.approx([1, 1, 1], rel=0.03)
     assert "weak-scaling" in " ".join(conclusions(found))
+
+
+def test_a_builds_parameters_reach_its_setup_and_one_that_fails_cannot_win(project):
+    tuned(project, [100], repeats=4)
+    setup = "test {factor} != 1; export FACTOR={factor}"
+    build = {"path": "out/v1", "setup": setup, "params": {"factor": [3, 1, 2]}}
+    project.config["builds"] = {"opt": build}
+    project.measure()
+
+    found = sweep(project)
+
+    assert [row["status"] for row in found.rows] == ["ok", "failed", "ok"]
+    assert found.best["build"] == "opt-2"
+    assert found.rows[0]["ratio"] == pytest.approx(1.5, rel=0.05)

@@ -14,6 +14,7 @@ from profmatrix.store.database import Row
 
 _MOST_NAMED = 5
 _LONGEST_REASON = 100
+_CAUSE = re.compile(r"(?i)\b(error|invalid|illegal|unknown|cannot|must)\b")
 _DATA_COLUMNS = """build program params metric unit value ci_low ci_high status best speedup
     efficiency tied ratio rounds interleaved speedup_low speedup_high reason"""
 
@@ -67,14 +68,20 @@ def _worded(row: Row, has_rivals: bool) -> Row:
 def interval(row: Row) -> str:
     if row["ci_low"] is None or row["ci_low"] == row["ci_high"]:
         return "" if row["ci_low"] is None else "exact"
-    return " to ".join(units.in_unit(row[end], row["unit"]) for end in ("ci_low", "ci_high"))
+    low, high = (units.in_unit(row[end], row["unit"]) for end in ("ci_low", "ci_high"))
+    (number, _, unit), is_signed = low.partition(" "), low.startswith("-")
+    return (
+        f"{number}–{high}"
+        if unit == high.partition(" ")[2] and not is_signed
+        else f"{low} to {high}"
+    )
 
 
 def short_reason(reason: str) -> str:
-    """Of a build's log, the first line that names an error, or else the last."""
-    first, *log = reason.splitlines()
-    if log:
-        line = next((line for line in log if re.search(r"(?i)\berror\b", line)), log[-1])
+    """Of what was printed, the first line that sounds like the cause, or else the last."""
+    first, *printed = reason.splitlines()
+    if printed:
+        line = next((line for line in printed if _CAUSE.search(line)), printed[-1])
         first = f"{first.partition(':')[0]}: {line.strip()}"
     return clipped(first, _LONGEST_REASON)
 

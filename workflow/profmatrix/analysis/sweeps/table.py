@@ -16,6 +16,7 @@ from profmatrix.store.database import Database, Row
 from profmatrix.store.metrics import Metric, stored_declarations
 from profmatrix.store.runs import failure_output
 
+_STDERR_LINES = 5
 _FEWEST_REPEATS = 3  # below this, a point measured apart counts as a single value
 
 
@@ -120,7 +121,9 @@ class _Ranking:
         }
         if trouble := self._trouble(point):
             output = trouble["run_id"] and failure_output(self._database.folder, trouble["run_id"])
-            reason = ": ".join([trouble["message"] or "", *(output or "").splitlines()[-1:]])
+            reason = "\n".join(
+                [trouble["message"] or "", *(output or "").splitlines()[-_STDERR_LINES:]]
+            )
             return row | {"status": trouble["status"], "reason": reason}
         if key not in levels.of:
             return row | {"status": "no_value", "reason": f"it has no {self.metric.name}"}
