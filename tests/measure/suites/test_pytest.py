@@ -19,7 +19,7 @@ def clock():
 def scan():
     global now, calls
     now, calls = now + FACTOR * 0.01, calls + 1
-    for _ in range(FACTOR**2 * 20_000):
+    for _ in range(FACTOR**3 * 10_000):
         pass
 
 
@@ -85,7 +85,7 @@ def test_each_benchmark_has_its_outcome_and_culprit(suite):
     row = rows["test_parse.py::test_scan[a b]", "time_ns"]
     assert round(row.ratio, 3) == 3
     assert row.culprit == "scan (test_parse.py)"
-    assert not suite.sql("FROM costs WHERE function LIKE '%pytest%'")
+    assert not suite.sql("FROM costs WHERE regexp_matches(function, 'pytest|prepared|marshal')")
     rounds = suite.ran[2:12]
     assert all({a[0], b[0]} == {"1", "3"} for a, b in zip(rounds[::2], rounds[1::2], strict=True))
     assert len({calls for _, calls, _ in rounds}) == 1

@@ -44,7 +44,9 @@ SELECT function, module, any_value(file), metric, any_value(unit), net(self, is_
        net(inclusive, is_long), net(calls, is_long), (sum(samples) FILTER (is_long))::BIGINT
 FROM costs WHERE NOT (FROM has_samples) AND NOT is_harness(function) AND NOT is_harness(module)
 GROUP BY function, module, metric
-HAVING net(self, is_long) > 0 OR net(calls, is_long) > 0;
+-- Of a function that the iterations never call, a cost that varies leaves nothing but noise.
+HAVING net(calls, is_long) > 0
+    OR net(self, is_long) > 0 AND (getvariable('margin') = 1 OR count(calls) = 0);
 
 CREATE TABLE net_line_costs AS
 SELECT function, module, file, line, metric, net(self, is_long) AS self
