@@ -97,7 +97,10 @@ def _prefixed(record: Record, prefix: str) -> Record:
         record_id=f"{record.record_id.partition('-')[0]}-{mark}",
         campaign=f"{prefix}-{record.campaign}",
         baseline=record.baseline and named(record.baseline),
-        builds=[replace(build, build=named(build.build)) for build in record.builds],
+        builds=[
+            replace(build, build=named(build.build), entry=build.entry and named(build.entry))
+            for build in record.builds
+        ],
         cells=[replace(cell, build=named(cell.build)) for cell in record.cells],
         sweeps=[replace(cell, build=named(cell.build)) for cell in record.sweeps],
         pairs=paired(record.pairs),
