@@ -52,11 +52,14 @@ def test_to_do_it_again_has_the_measured_commit_and_works_when_pasted(visit, pro
     project.add_program(
         "say",
         "{build}/app '{tmp}/a file' {tmp}",
-        prepare="echo $WORD > {tmp}/'a file'; cd /",
+        setup=". ./settings",
+        cwd="{tmp}",
+        prepare="echo $WORD $WHEN > {tmp}/'a file'; cd /",
         stdin="typed",
         env={"WORD": "it's ready"},
     )
     project.write("typed", "typed\n")
+    project.write("settings", "export WHEN=now\n")
     project.measure()
     # The name `old` passes to another commit, and `new` stays from the earlier campaign.
     project.config["builds"] = {"old": build | {"rev": "HEAD"}, "next": build | {"rev": first}}
@@ -68,7 +71,7 @@ def test_to_do_it_again_has_the_measured_commit_and_works_when_pasted(visit, pro
     for text, word in zip(recipes.all_inner_texts(), "ab", strict=True):
         scratch = {"PATH": "/usr/bin:/bin", "TMPDIR": str(project.folder)}
         pasted = subprocess.run(["sh", "-e"], input=text.encode(), capture_output=True, env=scratch)
-        assert pasted.stdout.decode() == f"typed\nit's ready\n{word}\n", pasted.stderr
+        assert pasted.stdout.decode() == f"typed\nit's ready now\n{word}\n", pasted.stderr
 
 
 def stacks_run(results, costs):

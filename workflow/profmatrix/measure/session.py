@@ -137,6 +137,7 @@ class Measurer:
             "stdin": side.stdin and _shown(side.stdin),
             "prepare": side.prepare and side.prepare.replace("${profmatrix_tmp}", "{tmp}"),
             "setup": "\n".join(side.setup),
+            "setup_folder": side.setup and str(Path(side.config_file).parent),
             "modules": side.prepared.changes.get("LOADEDMODULES"),
             "launcher": list(map(_shown, side.launcher)),
             "exit_codes": side.exit_codes != [0] and side.exit_codes,

@@ -6,12 +6,14 @@ const jsonEntries = (json) => Object.entries(JSON.parse(json ?? "{}") ?? {});
 
 const withTmp = (text) => (text.includes(TMP) ? text.split(TMP).map((part) => part && shellWord(part)).join('"$tmp"') : shellWord(text));
 
-function shellLines(run, { launcher = [], stdin, prepare }) {
+function shellLines(run, { launcher = [], stdin, prepare, setup, setupFolder }) {
   const environment = jsonEntries(run.environment).map(([name, value]) => withTmp(`${name}=${value}`)).join(" ");
   const words = [...launcher, ...run.command].map(withTmp).join(" ");
   const needsTmp = [run.cwd, run.environment, stdin, prepare, ...launcher, ...run.command].some((text) => text?.includes(TMP));
   return [
     run.commit && `# built from commit ${run.commit}`,
+    setupFolder && `cd ${shellWord(setupFolder)}`,
+    setup,
     needsTmp && "tmp=$(mktemp -d)",
     run.cwd && `cd ${withTmp(run.cwd)}`,
     // It has the program's environment, and a shell of its own.
@@ -22,7 +24,7 @@ function shellLines(run, { launcher = [], stdin, prepare }) {
 
 // `run` is as `runAs` gives it.
 function recipe(run) {
-  const { launcher, stdin, prepare, tool_command: wrapped, ...details } = JSON.parse(run.details ?? "{}") ?? {};
+  const { launcher, stdin, prepare, setup, setup_folder: setupFolder, tool_command: wrapped, ...details } = JSON.parse(run.details ?? "{}") ?? {};
   const text = (value) => {
     if (Array.isArray(value)) return value.map((item) => (typeof item === "string" ? shellWord(item) : text(item))).join(" ");
     if (typeof value === "number" && !Number.isInteger(value)) return number(value);
@@ -45,6 +47,6 @@ function recipe(run) {
   ].filter(([, value]) => value != null && !["", "{}", "[]"].includes(value));
   return html("div", { class: "panel" },
     html("h3", {}, link("run", runAddress(run), `${run.build} · ${run.profiler}`)),
-    run.command?.length > 0 && html("pre", { class: "recipe", tabindex: 0 }, shellLines(run, { launcher, stdin, prepare })),
+    run.command?.length > 0 && html("pre", { class: "recipe", tabindex: 0 }, shellLines(run, { launcher, stdin, prepare, setup, setupFolder })),
     html("dl", { class: "facts" }, facts.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])));
 }
