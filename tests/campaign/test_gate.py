@@ -159,3 +159,14 @@ def test_a_pull_request_is_built_from_its_merge_base_and_reads_the_configs_files
     assert "| 100 | 200 |" in printed
     assert "leaves out the uncommitted changes to cost.txt" in printed
     assert "Did you mean main?" in project.campaign("--rev", "mian=HEAD", status=2).stderr
+
+
+@pytest.mark.parametrize(("baseline", "status"), [("1,200 MB/s", 4), ("no rate yet", 0)])
+def test_a_baselines_refused_number_is_not_an_added_metric(project, baseline, status):
+    project.write("out/v1/said", baseline)
+    project.write("out/v2/said", "900 MB/s")
+    metrics = {"rate": {"regex": "([0-9.]+) MB/s", "higher_is_better": True}}
+    project.add_program("p", "cat {build}/said", metrics=metrics, repeats=8, threshold=10)
+    project.measure()
+
+    project.cli("compare", "v1", "v2", "--fail-on-regression", status=status)

@@ -27,11 +27,15 @@ def output_digest(stdout: Path, own_paths: Mapping[str, str]) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+class NotPrinted(ValueError):
+    pass
+
+
 def reported_figure(stdout: Path, regex: str, environment: Mapping[str, str]) -> float:
     """The number in the first group of the last match; ValueError says why there is none."""
     matches = list(re.finditer(regex, file_tail(stdout, _SEARCHED_BYTES), re.MULTILINE))
     if not matches:
-        raise ValueError(f"nothing in stdout matches {regex}")
+        raise NotPrinted(f"nothing in stdout matches {regex}")
     locales = map(environment.get, ("LC_ALL", "LC_NUMERIC", "LANG"))
     return caught_number(matches[-1], next(filter(None, locales), "C"))
 

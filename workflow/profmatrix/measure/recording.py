@@ -14,7 +14,7 @@ from typing import Any
 from profmatrix.errors import InputError
 from profmatrix.measure import convert
 from profmatrix.measure.execution import Executor, succeeded
-from profmatrix.measure.output import output_digest, reported_figure, trim
+from profmatrix.measure.output import NotPrinted, output_digest, reported_figure, trim
 from profmatrix.measure.process import Ending
 from profmatrix.measure.watching import Watched
 from profmatrix.profilers.common.base import NOTES_FILE, Outcome, Profiler
@@ -171,6 +171,8 @@ class Recording:
                 )
             except ValueError as reason:
                 self.note("warning", f"metric {name} has no value: {reason}")
+                if not isinstance(reason, NotPrinted):
+                    self.run.details.setdefault("unread_metrics", {})[name] = str(reason)
                 value = None
             self._measured(reported_metric(name, settings), value, self.rounds)
 

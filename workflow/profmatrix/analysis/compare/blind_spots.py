@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 
 from profmatrix.analysis.compare.comparison import Comparison
@@ -38,6 +39,9 @@ def blind_spots(pairs: Sequence[Pair], figures: Sequence[Comparison]) -> Iterato
 def _missing_rounds(build: str, side: Side, printed: Sequence[str]) -> Iterator[str]:
     """The rounds without a value may be just the slow ones, printed in another unit."""
     rounds = max((len(series.values) for series in side.figures.values()), default=0)
+    unread = json.loads(side.details or "{}").get("unread_metrics", {})
     for name in printed:
+        if name in unread and name not in side.figures:
+            yield f"{build} printed {name}, but {unread[name]}"
         if name in side.figures and (count := len(side.figures[name].values)) < rounds:
             yield f"{build} printed a number for {name} in only {count:,} of {rounds:,} rounds"
