@@ -68,6 +68,7 @@ def test_to_do_it_again_has_the_measured_commit_and_works_when_pasted(visit, pro
     page.locator("[data-key=cells]").get_by_role("link").click()
     recipes = page.locator("pre.recipe")
     expect(recipes).to_contain_text([first, second])
+    expect(page.locator("#view .failure")).to_have_count(0)
     for text, word in zip(recipes.all_inner_texts(), "ab", strict=True):
         scratch = {"PATH": "/usr/bin:/bin", "TMPDIR": str(project.folder)}
         pasted = subprocess.run(["sh", "-e"], input=text.encode(), capture_output=True, env=scratch)

@@ -76,8 +76,8 @@ class SideMaker:
     def side(self, build: str, cell: Cell) -> Side:
         """Without its `key`, which also depends on the profiler; `hashes` has the parts."""
         side, symbolic = (self._filled(build, cell, name) for name in (self._padded[build], _BUILD))
-        side.cwd = os.path.join(self._base, side.cwd) if side.cwd else self._base
-        side.stdin = side.stdin and os.path.join(self._base, side.stdin)
+        side.cwd = self._absolute(side.cwd) if side.cwd else self._base
+        side.stdin = side.stdin and self._absolute(side.stdin)
         side.prepared = self._setups.prepared(side.setup, self._base)
         # Where it failed, there is no telling what would be found. On a node it may yet work.
         executable = "" if side.prepared.failure else self._checked_executable(build, cell, side)
@@ -103,6 +103,9 @@ class SideMaker:
         side.hashes |= {"setup": setup} if side.setup else {}
         side.hashes[f"file {os.path.basename(executable)}"] = side.hashes["code"]
         return side
+
+    def _absolute(self, path: str) -> str:
+        return path if path.startswith(TMP) else os.path.join(self._base, path)
 
     def _filled(self, build: str, cell: Cell, folder: str) -> Side:
         program = self._campaign.programs[cell.program]
