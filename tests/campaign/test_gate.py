@@ -166,7 +166,7 @@ def test_a_baselines_refused_number_is_not_an_added_metric(project, baseline, st
     project.write("out/v1/said", baseline)
     project.write("out/v2/said", "900 MB/s")
     metrics = {"rate": {"regex": "([0-9.]+) MB/s", "higher_is_better": True}}
-    project.add_program("p", "cat {build}/said", metrics=metrics, repeats=8, threshold=10)
+    project.add_program("p", "cat {build}/said", metrics=metrics, repeats=8, threshold=0.9)
     project.measure()
 
     project.cli("compare", "v1", "v2", "--fail-on-regression", status=status)
