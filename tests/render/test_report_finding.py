@@ -67,7 +67,7 @@ def test_a_warp_logs_svg_fits_a_window_and_a_slide(visit, cli, warps):
 
 def test_back_returns_to_the_filter_the_scroll_position_and_the_focus(visit, report):
     page = visit(report, "#runs", **WINDOW)
-    page.get_by_label("Filter rows").fill("sort")
+    page.get_by_role("searchbox").fill("sort")
     page.get_by_role("button", name="Show more").click()
     link = page.locator("[data-key=runs] tbody tr").nth(50).get_by_role("link").first
     link.focus()
@@ -80,7 +80,7 @@ def test_back_returns_to_the_filter_the_scroll_position_and_the_focus(visit, rep
     page.go_back()
     page.go_back()
     expect(link).to_be_focused()
-    expect(page.get_by_label("Filter rows")).to_have_value("sort")
+    expect(page.get_by_role("searchbox")).to_have_value("sort")
     assert page.evaluate("scrollY") == top > 0
 
 
