@@ -86,7 +86,7 @@ function sweepSpeedup(sweep, axis, points, key) {
     }));
     const longest = lines.map(({ line }) => known(line)).reduce((a, b) => (b.length > a.length ? b : a));
     const ideal = { label: "ideal", side: "before", points: longest.map((point) => ({ x: at(point), y: point.ideal })) };
-    return chart([ideal, ...series], { ...x, log: false }, { title: "speed-up", format: (value) => `${number(value)}×`, zero: true })
+    return chart([ideal, ...series.filter((one) => one.points.length)], { ...x, log: false }, { title: "speed-up", format: (value) => `${Number(value.toPrecision(3))}×`, zero: true })
       ?? quiet(`There is no speed-up, since the point with the fewest ${axis.name} has no value.`);
   });
 }
