@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _FUNCTIONS_IN_TABLE = 25
 _ROWS_IN_TABLE = {"function": _FUNCTIONS_IN_TABLE, "rank": _FUNCTIONS_IN_TABLE, "benchmark": 200}
 _RUNS_IN_TABLE = 500
+_OF_ALL_ROUNDS = ("measurement", "benchmark")
 _GAPS_UNDER_STEPS = 5
 # What a terminal shows under a kind's table when no --kind was given.
 _SHOWN_BELOW = {"kernel": ("device",), "copy": ("device",), "warp": ("sm", "measurement")}
@@ -96,7 +97,7 @@ def command(
             for text in remarks_on(section, rows, by):
                 note(f"note: {text}")
 
-        traced = (runs for section, runs in sections.items() if section != "measurement")
+        traced = (runs for section, runs in sections.items() if section not in _OF_ALL_ROUNDS)
         _say_which_round(database, set().union(*traced))
         if count is None and (left_out := sum(more for _, more in tables.values())):
             what = "more rows" if "benchmark" in tables else "smaller functions"
