@@ -183,7 +183,8 @@ def test_builds_race_and_keep_their_verdicts_and_one_that_fails_is_a_row(project
     assert "odd tile" in found.rows[2]["reason"]
     assert (found.best["speedup"], found.best["efficiency"]) == pytest.approx((2, 1), rel=0.03)
     assert sweep(project, over="tile").rows[0]["speedup"] == pytest.approx(2 / 3, rel=0.03)
-    assert sweep(project, build="opt-3").best["build"] == "opt-3"
+    chosen = sweep(project, build="opt-3").best
+    assert (chosen["build"], chosen["ci_low"]) == ("opt-3", found.rows[0]["ci_low"])
     verdicts = project.cli.sql("SELECT verdict, paired FROM comparisons WHERE metric = 'cost'")
     assert verdicts == [{"verdict": "improved", "paired": True}] * 2
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -52,6 +52,9 @@ class Levels:
         self._is_log = all(min(stint.values) > 0 for stint in stints)
         self.of = _linked(self._fitted(stints)) if stints else {}
         self.ranked = sorted(self.of, key=lambda point: self.of[point].centre)  # the best first
+
+    def rank_only(self, points: Container[Hashable]) -> None:
+        self.ranked = [point for point in self.ranked if point in points]
 
     def value(self, point: Hashable) -> float:
         level = self.of[point]

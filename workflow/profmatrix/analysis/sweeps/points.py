@@ -6,7 +6,7 @@ import itertools
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 from profmatrix.analysis.queries import query
@@ -38,6 +38,8 @@ class Field:
     widths: list[str]  # the parameters that count threads or ranks
     is_raced: bool
     series: Callable[[str], dict[str, Row]]  # a metric's rounds, by run
+    # Where `points` are a choice: those left out still tell the machine's state, and link heats.
+    every_point: list[Point] = field(default_factory=list)
 
     @cached_property
     def metrics(self) -> dict[str, str]:
@@ -70,18 +72,18 @@ def load_field(database: Database, program: str, build: str | None = None) -> Fi
         raise InputError(f"there is no program called {program!r}", hint=hint)
     for record in records:
         if build is None or build in record["names"]:
-            return load_fields(database, record["record_id"], [program], build)[0]
+            (found,) = load_fields(database, record["record_id"], [program])
+            chosen = [point for point in found.points if build in (None, point.build, point.family)]
+            return replace(found, points=chosen, every_point=found.points)
     known = sorted({name for row in records for name in row["names"] if name})
     raise InputError(f"{program} has no build called {build!r}", hint=choices(build or "", known))
 
 
-def load_fields(
-    database: Database, record_id: str, programs: Sequence[str], build: str | None = None
-) -> list[Field]:
+def load_fields(database: Database, record_id: str, programs: Sequence[str]) -> list[Field]:
     """In a few queries, however many programs there are."""
     record = {"record": record_id}
     builds = database.rows("FROM builds WHERE record_id = $record ORDER BY position", record)
-    builds = [b for b in builds if b["is_current"] and build in (None, b["build"], b["entry"])]
+    builds = [build for build in builds if build["is_current"]]
     settings = database.rows("FROM programs WHERE record_id = $record", record)
     entries = database.rows(query(__file__, "points"), record | {"programs": json.dumps(programs)})
     listed = {"runs": json.dumps([run for entry in entries for run in entry["runs"]])}

@@ -68,7 +68,8 @@ class _Ranking:
         self._database, self._field = database, field
         profilers = [profiler for point in field.points for profiler in point.runs]
         self._profiler = field.metrics.get(name) or next(iter(profilers), "")
-        runs = [run for point in field.points for run in self._runs(point)]
+        points = field.every_point or field.points
+        runs = [run for point in points for run in self._runs(point)]
         every = field.series(name)
         self._series = series = {
             r["run_id"]: every[r["run_id"]] for r in runs if r["run_id"] in every
@@ -78,18 +79,19 @@ class _Ranking:
         self.metric = stored_declarations(*texts, reported=field.reported).find(name, unit)
         self._is_exact = self.metric.noise.exact or all(row["exact"] for row in series.values())
         self._owners: dict[str, str] = {}  # builds of the same bytes share runs, and so a level
-        for own in filter(None, map(self._runs, field.points)):
+        for own in filter(None, map(self._runs, points)):
             first = self._owners.setdefault(own[0]["run_id"], own[0]["run_id"])
             for run in own:
                 self._owners.setdefault(run["run_id"], first)
         stints = {
             run["run_id"]: _stint(self._key(point), run, series[run["run_id"]])
-            for point in reversed(field.points)
+            for point in reversed(points)
             if self._trouble(point) is None
             for run in self._runs(point)
             if run["run_id"] in series
         }
         self._levels = Levels([stints[run] for run in sorted(stints, key=_age)], self._is_rate)
+        self._levels.rank_only(set(map(self._key, field.points)))
 
     @property
     def _is_rate(self) -> bool:
