@@ -40,6 +40,24 @@ def test_a_folder_of_format_1_opens_whole(cli):
     assert "exited with status 3" in (cli.results / "report.html").read_text()
 
 
+def test_a_folder_of_format_2_opens_whole(cli):
+    shutil.copytree(ROOT / "tests/formats/2", cli.results)
+    counts = {"builds": 4, "cells": 6, "runs": 8, "measurements": 199, "costs": 7, "stacks": 2}
+    counts |= {"line_costs": 6, "call_edges": 4, "pairs": 2, "benchmarks": 1, "sweep_cells": 2}
+
+    assert {table: len(cli.sql(f"FROM {table}")) for table in counts} == counts
+    assert not cli.sql("FROM findings WHERE kind = 'damaged'")
+    gating = cli.sql("FROM comparisons WHERE gates ORDER BY metric")
+    assert [(row["metric"], row["verdict"], row["culprit"]) for row in gating] == [
+        ("Ir", "regressed", "work"),
+        ("wall_ns", "regressed", "work"),
+    ]
+    assert "i < STEPS" in gating[0]["culprit_lines"]
+    assert [row["build"] for row in cli.json("sweep", "app") if row["best"]] == ["v-3000000"]
+    assert cli.json("summary", "suite", "--kind", "benchmark")[0]["mean"] == 122
+    cli("report")
+
+
 def test_fields_of_a_later_release_are_passed_over(cli):
     shutil.copytree(ROOT / "tests/formats/1", cli.results)
     before = cli.sql("FROM comparisons")
