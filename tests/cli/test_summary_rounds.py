@@ -25,3 +25,4 @@ def test_it_says_when_its_rows_are_of_the_last_round(cli, rounds, kind, is_said)
     notes = cli("summary", "v1", "--kind", kind).stderr
 
     assert (f"the last of {rounds} rounds" in notes) == is_said
+    assert (f"the last of {rounds} rounds" in cli("top", "v1").stderr) == (rounds > 1)

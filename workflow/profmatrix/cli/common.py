@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -111,3 +111,14 @@ def print_takeover(database: Database, *, build: str = "", record_id: str = "") 
     ):
         for line in row["note"].splitlines():
             note(f"note: {line}")
+
+
+def say_which_round(database: Database, run_ids: Collection[str]) -> None:
+    """Of a profiler that ran in rounds, only the last one's spans and costs are kept."""
+    runs = database.rows("SELECT run_id, rounds FROM runs WHERE rounds > 1")
+    if counts := sorted({run["rounds"] for run in runs if run["run_id"] in run_ids}):
+        rounds = " to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1])))
+        note(
+            f"note: calls and their times are those of the last of {rounds} rounds; "
+            "`summary --kind measurement` covers all rounds"
+        )

@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING
 import click
 
 from profmatrix.analysis.kinds import KINDS
-from profmatrix.cli.common import format_option, note, open_results, print_findings, run_options
+from profmatrix.cli.common import (
+    format_option,
+    note,
+    open_results,
+    print_findings,
+    run_options,
+    say_which_round,
+)
 from profmatrix.errors import InputError
 
 if TYPE_CHECKING:
@@ -98,7 +105,7 @@ def command(
                 note(f"note: {text}")
 
         traced = (runs for section, runs in sections.items() if section not in _OF_ALL_ROUNDS)
-        _say_which_round(database, set().union(*traced))
+        say_which_round(database, set().union(*traced))
         if count is None and (left_out := sum(more for _, more in tables.values())):
             what = "more rows" if "benchmark" in tables else "smaller functions"
             note(f"note: {left_out:,} {what} are not shown; -n sets how many are")
@@ -108,17 +115,6 @@ def command(
         if not kinds:
             note(f"note: {name} has no spans, costs or measurements")
         print_findings(database, all_run_ids)
-
-
-def _say_which_round(database: Database, run_ids: set[str]) -> None:
-    """Of a profiler that ran in rounds, only the last one's spans and costs are kept."""
-    runs = database.rows("SELECT run_id, rounds FROM runs WHERE rounds > 1")
-    if counts := sorted({run["rounds"] for run in runs if run["run_id"] in run_ids}):
-        rounds = " to ".join(dict.fromkeys(f"{count:,}" for count in (counts[0], counts[-1])))
-        note(
-            f"note: calls and their times are those of the last of {rounds} rounds; "
-            "--kind measurement covers all rounds"
-        )
 
 
 def _kinds_with_metric(

@@ -7,7 +7,14 @@ from pathlib import Path
 import click
 
 from profmatrix.analysis.kinds import SPAN_KINDS
-from profmatrix.cli.common import format_option, note, open_results, print_findings, run_options
+from profmatrix.cli.common import (
+    format_option,
+    note,
+    open_results,
+    print_findings,
+    run_options,
+    say_which_round,
+)
 from profmatrix.errors import InputError
 
 _MOST_ROWS = 1_000_000
@@ -64,4 +71,5 @@ def command(
             print_table(*for_people(rows, [*labels, *columns]), output_format)
         if not runs:
             note(f"note: {name} has no spans of kind {kind}; it has {', '.join(present)}")
+        say_which_round(database, set(runs))
         print_findings(database, runs)
