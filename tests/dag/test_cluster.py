@@ -202,17 +202,18 @@ def test_a_job_that_is_pre_empted_ends_the_campaign(project):
     assert "run it again" in errors
 
 
-def test_finished_runs_outlast_a_requeue_and_the_time_limit(project):
+def test_finished_runs_outlast_a_requeue_and_the_time_limit(project, submitted):
     """Of 33 cells, the first and the last share a job."""
     del project.config["builds"]["v2"]
-    project.config["resources"] = {"partition": "requeued", "runtime": "30s"}
+    project.config |= {"repeats": 1, "resources": {"partition": "requeued", "runtime": "30s"}}
     project.add_program("many", "{build}/app {n}", params={"n": list(range(33))})
     hold = project.hold("32")
     campaign = project.start_campaign(*QUICK)
-    project.await_start("32")
+    wait_until(lambda: len(submitted("%T")) == 32)
     listed = map(str.split, jobs("%i %k", "pending,running"))
     others = [job for job, comment in listed if not comment.endswith("wildcards_0")]
     subprocess.run(["scancel", *others], check=True)
+    project.await_start("32")
     assert "0" in programs_in(project.starts())
 
     pre_empt()
@@ -240,7 +241,7 @@ def test_a_strong_scaling_campaign_finds_the_slow_rank(cli, submitted, launcher)
 
     rows = cli.json("campaign", *QUICK)
 
-    assert sorted(nodes for (nodes,) in submitted("%D")) == ["1"] * 2 + ["2"] * 4
+    assert sorted(nodes for (nodes,) in submitted("%D")) == ["1"] * 3 + ["2"] * 6
     walls = [row for row in rows if row["metric"] == "wall_ns"]
     found = [(row["verdict"], row["culprit"], row["culprit_rank"]) for row in walls[1:]]
     assert found == [("regressed", "relax", 1)] * 2

@@ -66,4 +66,6 @@ def test_a_rank_that_is_off_its_cpu_is_named_without_a_culprit(made, wall):
 
 def test_the_cpu_time_of_srun_gives_no_cause(wall):
     assert wall()["cause"] == "waiting"
-    assert wall(**UNSEEN)["cause"] is None
+    row = wall(**UNSEEN)
+    assert row["cause"] is None
+    assert "CPU time and memory leave out the ranks" in row["note"]

@@ -51,7 +51,8 @@ def command(program: str, config: Path | None, results: Path, output_format: str
     steady = _steady_benchmarks(rows) if output_format in ("table", "md") else set()
     rows = [row for row in rows if row["name"] not in steady]
     machines = {row["machine"] for row in rows}
-    has_series = len({(row["machine"], row["series"]) for row in rows}) > len(machines)
+    lines = {(row["params"], row["machine"], row["series"]) for row in rows}
+    has_series = len(lines) > len({line[:2] for line in lines})
     columns = [
         Column("program", data_only=True),
         Column("params", kind="params", data_only=all(row["params"] == "{}" for row in rows)),

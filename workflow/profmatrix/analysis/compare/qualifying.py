@@ -59,6 +59,9 @@ def qualify_runs(found: Comparison, pair: Pair) -> None:
         if first and second and first != second:
             text = f"the sides ran on different {part} models ({first}, {second})"
             found.add_note("warning", text)
+    if found.role == "wall" and (old.is_out_of_sight or new.is_out_of_sight):
+        text = "CPU time and memory leave out the ranks that the launcher starts out of sight"
+        found.add_note("remark", text)
     if (shift := pair.terms.core_shift) >= _NOTABLE_SHIFT:
         text = (
             f"{shift:.0%} of the time moved to another kind of core, which differs in speed: "
