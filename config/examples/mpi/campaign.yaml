@@ -5,7 +5,7 @@ builds:
   slow: {source: src, command: "mpicc -O2 -g -DSLOW_RANK=1 -o {out}/heat heat.c"}
 programs:
   heat:
-    command: "{build}/heat 4000000 60"
+    command: "{build}/heat 4000000 100"
     params: {ranks: [1, 2, 4]}
     launcher: mpirun -n {ranks}
     resources: {tasks: "{ranks}", runtime: 5m}

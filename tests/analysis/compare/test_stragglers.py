@@ -64,6 +64,20 @@ def test_a_rank_that_is_off_its_cpu_is_named_without_a_culprit(made, wall):
     assert "the others wait longer for rank 1" in row["note"]
 
 
+@pytest.mark.parametrize(("work", "culprit"), [(250, "relax"), (10, None)])
+def test_sampled_work_must_be_a_fair_part_of_the_added_time(made, wall, work, culprit):
+    """Wall time goes from 1 to 4 s, and ranks that share cores need more of it than they use."""
+
+    def sampled(milliseconds):
+        row = {"metric": "clock", "unit": "ns", "function": "relax"}
+        own = [{**row, "rank": rank, "self": ms * 10**6} for rank, ms in enumerate(milliseconds)]
+        whole = {**row, "self": sum(milliseconds) * 10**6, "samples": sum(milliseconds) * 50}
+        return made.run("sampler", "clock", {"costs": [whole], "rank_costs": own})
+
+    profiles = sampled([work] * 4), sampled([work] * 3 + [work * 2])
+    assert wall(profiles, **UNSEEN)["culprit"] == culprit
+
+
 def test_the_cpu_time_of_srun_gives_no_cause(wall):
     assert wall()["cause"] == "waiting"
     row = wall(**UNSEEN)

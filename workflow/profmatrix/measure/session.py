@@ -254,7 +254,9 @@ def conclude_rounds(
         if task.attempt > 1:
             recording.run.details["attempt"] = task.attempt
         recording.run.details["stopping"] = stopping
-        if others is not None:
+        # Ranks that a launcher starts out of sight would pass for other work.
+        is_unwatched = any(note["kind"] == "unwatched" for note in recording.run.notes)
+        if others is not None and not (is_unwatched and recording.executor.side.launcher):
             recording.run.details["other_load"] = round(min(max(others, 0.0), 1.0), 2)
             if others > BUSY_SHARE:
                 recording.note("warning", "the machine was busy with other work during the rounds")

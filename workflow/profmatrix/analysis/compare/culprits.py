@@ -15,6 +15,7 @@ from profmatrix.stats.verdict import IMPROVED, INCONCLUSIVE, REGRESSED
 _LEAST_COUNT_PART = 0.1
 _LEAST_AMOUNT_PART = 0.25  # the same for time against time, and bytes against bytes
 MOST_DRIFT = 1.5
+_MOST_STRETCH = 4  # of a rank's CPU time into wall time, where ranks share cores
 _ENOUGH_SAMPLES = 2000  # to tell a tenth more in a function that takes most of the time
 
 
@@ -108,6 +109,8 @@ def _accounts_for(profile: Profile, row: Comparison, pair: Pair) -> bool:
         cpu = pair.typical_sum("user", "system") if row.role == "wall" else None
         if cpu and profile.scope == "function" and not is_waiting(row, pair):
             amount = min(amount, abs(cpu[1] - cpu[0]))  # load stretches wall time alone
+        elif profile.rank is not None and row.role == "wall" and profile.before:
+            amount /= min(max((row.baseline or 0) / profile.before, 1), _MOST_STRETCH)
         return min(abs(profile.change), profile.blame.change * 2) >= _LEAST_AMOUNT_PART * amount
     if profile.before <= 0 or profile.after <= 0 or not row.ratio or row.ratio < 0:
         return True
