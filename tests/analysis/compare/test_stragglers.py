@@ -69,10 +69,10 @@ def test_sampled_work_must_be_a_fair_part_of_the_added_time(made, wall, work, cu
     """Wall time goes from 1 to 4 s, and ranks that share cores need more of it than they use."""
 
     def sampled(milliseconds):
-        row = {"metric": "clock", "unit": "ns", "function": "relax"}
+        row = {"metric": "clock", "function": "relax"}
         own = [{**row, "rank": rank, "self": ms * 10**6} for rank, ms in enumerate(milliseconds)]
         whole = {**row, "self": sum(milliseconds) * 10**6, "samples": sum(milliseconds) * 50}
-        return made.run("sampler", "clock", {"costs": [whole], "rank_costs": own})
+        return made.run("sampler", "clock", {"costs": [whole | {"unit": "ns"}], "rank_costs": own})
 
     profiles = sampled([work] * 4), sampled([work] * 3 + [work * 2])
     assert wall(profiles, **UNSEEN)["culprit"] == culprit
