@@ -33,6 +33,7 @@ def pytest_cmdline_main(config: Any) -> None:
     option.benchmark_compare, option.benchmark_compare_fail = [], None
     option.benchmark_histogram = []
     option.numprocesses, option.dist = 0, "no"  # pytest-benchmark times nothing beside xdist
+    os.environ.pop("PYTEST_XDIST_WORKER", None)
     if "files" in REQUEST:
         config.args, option.pyargs = REQUEST["files"], False
 
