@@ -243,7 +243,7 @@ def test_namesakes_match_across_folders_and_line_shifts(cli, compared):
 
 def test_the_flame_graph_is_a_diff_of_matched_frames(cli):
     import profmatrix
-    from profmatrix.render.report.data import _flames
+    from profmatrix.render.report.flames import flame_graphs
 
     ids = []
     for name, number, weight in (("before", 1, 100), ("after", 2, 300)):
@@ -252,9 +252,9 @@ def test_the_flame_graph_is_a_diff_of_matched_frames(cli):
     runs = [{"run_id": run, "primary_metric": "samples", "has_stacks": True} for run in ids]
 
     with profmatrix.open(cli.results) as database:
-        (flame,) = _flames(database, [{"baseline": ids[0], "candidate": ids[1]}], runs)
+        (flame,) = flame_graphs(database, [{"baseline": ids[0], "candidate": ids[1]}], runs, 400)
 
-    assert flame["nodes"][2:] == [[2, "A$$Lambda.run", 100, 300]]
+    assert flame["nodes"][2:] == [(2, "A$$Lambda.run", 100, 300)]
 
 
 @pytest.mark.parametrize("name", SAMPLES)
