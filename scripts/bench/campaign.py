@@ -78,7 +78,8 @@ def campaign(tool, folder, cells, case):
     command = (tool, "campaign", "--cores", "2")
     first = seconds(folder, *command)
     again = median_seconds(folder, *command, count=3)
-    assert len(list(folder.glob("results/runs/*/tables/manifest.json"))) == cells * builds
+    runs = len(list(folder.glob("results/runs/*/tables/manifest.json")))
+    assert 1 <= runs / (cells * builds) < 1.05, runs  # a few points run again, to link the heats
     assert (folder / "results/report.html").exists()
     return first, again
 
