@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import io
 import json
 import os
 import secrets
@@ -47,16 +48,16 @@ def write_draft_json(path: Path, value: Any) -> None:
     path.write_bytes(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace"))
 
 
-def open_regular(path: Path) -> IO[bytes]:
+def open_regular(path: Path | str) -> IO[bytes]:
     """Unbuffered. A pipe or a device in a stored file's place would never end."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
         raise OSError(errno.EINVAL, "not a regular file", str(path))
-    return os.fdopen(descriptor, "rb", buffering=0)
+    return io.FileIO(descriptor)
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path | str) -> Any:
     try:
         with open_regular(path) as file:
             return json.loads(file.read())
@@ -90,7 +91,7 @@ def folder_size(folder: Path | str) -> int:
         )
 
 
-def file_signature(path: Path) -> list[int]:
+def file_signature(path: Path | str) -> list[int]:
     """Size and checksum: tells damage, not tampering."""
     size = checksum = 0
     with open_regular(path) as file:

@@ -76,7 +76,7 @@ def write_tables(
 def read_manifest(run_folder: Path) -> Manifest | None:
     """None where the run has not been converted, or the manifest names files elsewhere."""
     try:
-        manifest = from_fields(Manifest, read_json(run_folder / "tables/manifest.json"))
+        manifest = from_fields(Manifest, read_json(f"{run_folder}/tables/manifest.json"))
         return manifest if all(map(is_name, manifest.files)) else None
     except (OSError, TypeError, InputError):
         return None
@@ -85,10 +85,10 @@ def read_manifest(run_folder: Path) -> Manifest | None:
 def damaged_file(run_folder: Path, manifest: Manifest) -> Path | None:
     """The first file that is missing or is not as it was written."""
     for name, signature in manifest.files.items():
-        path = run_folder / f"tables/{name}"
+        path = f"{run_folder}/tables/{name}"  # a Path costs as much as the read
         try:
             if file_signature(path) != signature:
-                return path
+                return Path(path)
         except OSError:
-            return path
+            return Path(path)
     return None
