@@ -41,7 +41,7 @@ def main_rocprof() -> None:
 def run_command(command: click.Command, name: str) -> None:
     """The only place where errors are printed."""
     sys.meta_path.insert(0, _WithoutPandas())
-    gc.set_threshold(100_000)  # large campaigns make many rows and few cycles
+    gc.set_threshold(100_000, 100)  # large campaigns make many rows and few cycles
     try:
         status = command.main(prog_name=name, standalone_mode=False)
         sys.stdout.flush()

@@ -6,6 +6,7 @@ import difflib
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from profmatrix.errors import InputError
 from profmatrix.measure.task import TMP
@@ -56,9 +57,12 @@ def names_in(template: str, shell: bool = False) -> list[str]:
 
 def filled(template: str, values: Mapping[str, str]) -> str:
     """Values go in as they are, and are not searched for placeholders themselves."""
-    if "{" not in template and "}" not in template:
-        return template
-    return _PIECE.sub(lambda piece: values[piece[1]] if piece[1] else piece[0][0], template)
+    return _as_format(template).format_map(values)
+
+
+@cache
+def _as_format(template: str) -> str:
+    return _PIECE.sub(lambda piece: piece[0] if piece[1] else piece[0][0] * 2, template)
 
 
 def partly_filled(template: str, values: Mapping[str, str]) -> str:

@@ -15,6 +15,7 @@ from profmatrix.store.folder import FORMAT_FILE, ResultsFolder
 
 NEVER_LISTED = frozenset({".git", ".hg", ".svn", ".snakemake", "__pycache__"})
 MOST_FILES = 200_000
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def listing(folder: str) -> list[os.DirEntry[str]]:
@@ -51,7 +52,7 @@ def is_under(path: str, folder: str) -> bool:
 
 def digest_of(value: Any) -> str:
     """Of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_canonical(value).encode()).hexdigest()
 
 
 def kept_digests(folder: ResultsFolder) -> Digests:

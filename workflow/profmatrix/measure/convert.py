@@ -31,7 +31,7 @@ def has_raw_files(folder: ResultsFolder, run: Run) -> bool:
 
 def tables_state(folder: ResultsFolder, run: Run) -> str:
     """`current`, `unreadable` (the reader refused the raw files), `old`, or `missing`."""
-    run_folder = folder.run_folder(run.run_id)
+    run_folder = folder.run_folder_text(run.run_id)
     manifest = read_manifest(run_folder)
     if manifest is None or damaged_file(run_folder, manifest):
         return "missing"

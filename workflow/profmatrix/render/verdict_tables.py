@@ -41,10 +41,8 @@ def verdict_table(
     return f"{title}\n{_narrowed(shown, columns, spare)}"
 
 
-def outcome(row: Row) -> str:
-    return str(
-        row["verdict"] or {"ok": "no verdict"}.get(row["status"], row["status"].replace("_", " "))
-    )
+def outcome(verdict: str | None, status: str) -> str:
+    return verdict or ("no verdict" if status == "ok" else status.replace("_", " "))
 
 
 def _columns(
@@ -118,6 +116,6 @@ def _for_people(row: Row) -> Row:
     return {
         **row,
         "interval": "" if is_point else units.interval(row["ci_low"], row["ci_high"]),
-        "outcome": outcome(row),
+        "outcome": outcome(row["verdict"], row["status"]),
         "share": row["culprit_share"] and 100 * row["culprit_share"],
     }

@@ -49,7 +49,9 @@ def print_verdicts(
         tables.append((f"{title}, which do not gate:", _dicts(counts)))
         if (details and output_format == "table") or not (verdicts or counts):
             tables.append(("Largest changes:", _largest_parts(others)))
-        whole = _dicts({(row.baseline_build, *_cell(row)): row for row in rows}.values())
+        is_listed = benchmarks or any(shown for _, shown in tables)
+        cells = {(row.baseline_build, *_cell(row)): row for row in rows} if is_listed else {}
+        whole = _dicts(cells.values())
         blocks = [
             verdict_table(title, shown, whole, output_format) for title, shown in tables if shown
         ]
@@ -148,7 +150,7 @@ def _tally(rows: Sequence[Comparison], shown: Sequence[Comparison]) -> str:
     gating = [row for row in rows if row.gates or row.is_headline]
     if not gating:
         return ""
-    tally = Counter(outcome(row.as_dict()) for row in gating)
+    tally = Counter(outcome(row.verdict, row.status) for row in gating)
     text = ", ".join(f"{count:,} {outcome}" for outcome, count in tally.most_common())
     hidden = len(set(map(id, gating)) - set(map(id, shown)))
     return text + (f" ({hidden:,} of them not listed).\n" if hidden else ".\n")

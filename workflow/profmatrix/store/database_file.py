@@ -17,7 +17,7 @@ import duckdb
 from profmatrix.errors import InputError
 from profmatrix.native import cache_folder
 from profmatrix.store.database import Database, connect
-from profmatrix.store.files import open_regular, read_json, write_json
+from profmatrix.store.files import read_json, regular_blocks, write_json
 from profmatrix.store.folder import ResultsFolder
 from profmatrix.store.links import drop_links
 from profmatrix.store.schema import quoted_text
@@ -108,9 +108,8 @@ def _signature_file(folder: ResultsFolder) -> Path:
 
 def _signature(path: Path) -> str:
     signature = hmac.new(_users_secret(), digestmod=hashlib.sha256)
-    with open_regular(path) as file:
-        while block := file.read(1 << 20):
-            signature.update(block)
+    for block in regular_blocks(path):
+        signature.update(block)
     return signature.hexdigest()
 
 

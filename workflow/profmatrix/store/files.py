@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import io
 import json
 import os
 import secrets
@@ -11,9 +10,10 @@ import shutil
 import stat
 import time
 import zlib
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 from profmatrix.errors import InputError
 
@@ -48,29 +48,34 @@ def write_draft_json(path: Path, value: Any) -> None:
     path.write_bytes(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace"))
 
 
-def open_regular(path: Path | str) -> IO[bytes]:
-    """Unbuffered. A pipe or a device in a stored file's place would never end."""
+def regular_blocks(path: Path | str) -> Iterator[bytes]:
+    """A pipe or a device in a stored file's place would never end."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "not a regular file", str(path))
+        left = status.st_size
+        while left and (block := os.read(descriptor, min(left, 1 << 20))):
+            left -= len(block)
+            yield block
+    finally:
         os.close(descriptor)
-        raise OSError(errno.EINVAL, "not a regular file", str(path))
-    return io.FileIO(descriptor)
 
 
 def read_json(path: Path | str) -> Any:
     try:
-        with open_regular(path) as file:
-            return json.loads(file.read())
+        return json.loads(b"".join(regular_blocks(path)))
     except ValueError as error:
         raise InputError(f"damaged: {error}", path) from None
 
 
 def from_fields(kind: type[Stored], content: Any) -> Stored:
     """A dataclass from a JSON object, less the fields that a later release has added."""
-    try:
-        return kind(**content)
-    except TypeError:
-        return kind(**{name: content[name] for name in content if name in kind.__annotations__})
+    names = vars(kind)["__match_args__"]
+    if isinstance(content, dict) and tuple(content) == names:
+        return kind(*content.values())  # several times as fast as keywords
+    return kind(**{name: content[name] for name in content if name in names})
 
 
 def read_json_or_empty(path: Path) -> dict[str, Any]:
@@ -94,10 +99,9 @@ def folder_size(folder: Path | str) -> int:
 def file_signature(path: Path | str) -> list[int]:
     """Size and checksum: tells damage, not tampering."""
     size = checksum = 0
-    with open_regular(path) as file:
-        while block := file.read(1 << 20):
-            size += len(block)
-            checksum = zlib.crc32(block, checksum)
+    for block in regular_blocks(path):
+        size += len(block)
+        checksum = zlib.crc32(block, checksum)
     return [size, checksum]
 
 

@@ -131,6 +131,10 @@ class ResultsFolder:
     def run_folder(self, run_id: str) -> Path:
         return self.runs / checked_name(run_id)
 
+    def run_folder_text(self, run_id: str) -> str:
+        """For loops over every run, where a `Path` costs as much as reading the file."""
+        return f"{self.runs}/{checked_name(run_id)}"
+
     def run_ids(self) -> list[str]:
         """Sorted, which puts the runs of one key in the order they were made."""
         if not self.runs.is_dir():

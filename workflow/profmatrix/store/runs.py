@@ -80,7 +80,7 @@ def publish_run(folder: ResultsFolder, run: Run, draft: Path) -> None:
 
 
 def read_run(folder: ResultsFolder, run_id: str) -> Run:
-    path = f"{folder.run_folder(run_id)}/run.json"
+    path = f"{folder.run_folder_text(run_id)}/run.json"
     try:
         return from_fields(Run, read_json(path))
     except FileNotFoundError:

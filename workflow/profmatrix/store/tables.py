@@ -73,7 +73,7 @@ def write_tables(
     return manifest
 
 
-def read_manifest(run_folder: Path) -> Manifest | None:
+def read_manifest(run_folder: Path | str) -> Manifest | None:
     """None where the run has not been converted, or the manifest names files elsewhere."""
     try:
         manifest = from_fields(Manifest, read_json(f"{run_folder}/tables/manifest.json"))
@@ -82,10 +82,10 @@ def read_manifest(run_folder: Path) -> Manifest | None:
         return None
 
 
-def damaged_file(run_folder: Path, manifest: Manifest) -> Path | None:
+def damaged_file(run_folder: Path | str, manifest: Manifest) -> Path | None:
     """The first file that is missing or is not as it was written."""
     for name, signature in manifest.files.items():
-        path = f"{run_folder}/tables/{name}"  # a Path costs as much as the read
+        path = f"{run_folder}/tables/{name}"
         try:
             if file_signature(path) != signature:
                 return Path(path)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
@@ -102,11 +104,16 @@ class Comparison:
 
     @classmethod
     def from_values(cls, values: tuple[Any, ...]) -> Comparison:
-        """From a row of the table, without `note`."""
+        """From a row of the table, without `note`, and with `notes` as JSON."""
         found = cls(*values)
         notes: Any = found.notes
-        found.notes = [Note(**note) for note in notes] if notes else []
+        found.notes = list(_parsed_notes(notes)) if notes else []
         return found
+
+
+@lru_cache(1024)  # rows share their notes
+def _parsed_notes(text: str) -> tuple[Note, ...]:
+    return tuple(Note(**note) for note in json.loads(text))
 
 
 def _columns(name: str, annotation: str) -> Columns:

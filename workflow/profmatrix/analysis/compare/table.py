@@ -37,7 +37,8 @@ def stored_comparisons(
     database: Database, condition: str, values: Row | None = None
 ) -> list[Comparison]:
     """Those rows of the table that meet an SQL condition."""
-    select = f"SELECT * EXCLUDE (note) FROM comparisons WHERE {condition} ORDER BY rowid"
+    select = f"""SELECT * EXCLUDE (note) REPLACE (to_json(notes) AS notes)
+        FROM comparisons WHERE {condition} ORDER BY rowid"""
     return list(map(Comparison.from_values, database.execute(select, values).fetchall()))
 
 
