@@ -44,7 +44,7 @@ def command(
     from profmatrix.analysis.compare.gate import Gap, has_regression
     from profmatrix.analysis.compare.matching import NothingToCompare
     from profmatrix.analysis.compare.table import compare_builds
-    from profmatrix.cli.counter_comparison import are_workloads, print_counter_comparison
+    from profmatrix.analysis.counters.workloads import are_workloads
     from profmatrix.cli.finding import advise_versus
     from profmatrix.cli.gating import close_gate
     from profmatrix.render.verdicts import print_verdicts
@@ -57,6 +57,8 @@ def command(
                 raise
             return close_gate([], gate, output_format, [Gap(f"{reason.cause}: {reason.hint}")])
         if block is not None or (profiler is None and are_workloads(database, a, b, program)):
+            from profmatrix.cli.counter_comparison import print_counter_comparison
+
             print_counter_comparison(database, a, b, block, output_format, program)
             if gate and has_regression(rows):
                 note("note: kernel time regressed; --profiler rocprof-compute shows the kernels")

@@ -5,22 +5,12 @@ from __future__ import annotations
 from profmatrix.analysis.counters.comparing import WorkloadPair
 from profmatrix.analysis.counters.diagnosis import diagnose
 from profmatrix.analysis.counters.families import AMD
-from profmatrix.analysis.counters.workloads import Workload, select_workloads, workload_runs
+from profmatrix.analysis.counters.workloads import Workload, select_workloads
 from profmatrix.cli.common import note, print_findings
 from profmatrix.errors import InputError
 from profmatrix.render import gpu_comparison
 from profmatrix.store.database import Database, Row
 from profmatrix.store.records import DEFAULT_THRESHOLD
-
-
-def are_workloads(database: Database, a: str, b: str, program: str | None = None) -> bool:
-    runs = workload_runs(database)
-    cells = database.rows(
-        """SELECT build, run_id FROM cells
-        WHERE build IN ($a, $b) AND ($program IS NULL OR program = $program)""",
-        {"a": a, "b": b, "program": program},
-    )
-    return {cell["build"] for cell in cells if cell["run_id"] in runs} == {a, b}
 
 
 def print_counter_comparison(

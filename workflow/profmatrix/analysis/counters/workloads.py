@@ -56,6 +56,16 @@ def workload_runs(database: Database) -> set[str]:
     return {row["run_id"] for row in database.rows(_DEVICES)}
 
 
+def are_workloads(database: Database, a: str, b: str, program: str | None = None) -> bool:
+    runs = workload_runs(database)
+    cells = database.rows(
+        """SELECT build, run_id FROM cells
+        WHERE build IN ($a, $b) AND ($program IS NULL OR program = $program)""",
+        {"a": a, "b": b, "program": program},
+    )
+    return {cell["build"] for cell in cells if cell["run_id"] in runs} == {a, b}
+
+
 def select_workloads(
     database: Database, build: str, program: str | None = None, profiler: str | None = None
 ) -> list[Row]:
