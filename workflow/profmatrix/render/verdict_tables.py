@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Sequence
 
+from profmatrix.analysis.compare.comparison import Comparison
 from profmatrix.render import units
 from profmatrix.render.tables import Column, format_table, human
 from profmatrix.store.database import Row
@@ -17,7 +18,7 @@ _GAP = 2
 
 
 def verdict_table(
-    title: str | None, shown: Sequence[Row], rows: Sequence[Row], output_format: str
+    title: str | None, shown: Sequence[Row], rows: Sequence[Comparison], output_format: str
 ) -> str:
     """`shown` are all figures or all parts of profiles, and `rows` is the whole comparison.
 
@@ -46,14 +47,15 @@ def outcome(verdict: str | None, status: str) -> str:
 
 
 def _columns(
-    shown: Sequence[Row], rows: Sequence[Row], are_parts: bool, has_cells: bool
+    shown: Sequence[Row], rows: Sequence[Comparison], are_parts: bool, has_cells: bool
 ) -> list[Column]:
     def has(key: str) -> bool:
         return any(row.get(key) for row in shown)
 
     is_suite = shown[0]["scope"] == "benchmark"
     baseline, candidate = (
-        side if _varies(rows, f"{side}_build") else rows[0][f"{side}_build"] for side in _SIDES
+        side if _varies(rows, f"{side}_build") else getattr(rows[0], f"{side}_build")
+        for side in _SIDES
     )
     has_rank = any(row.get("culprit_rank") is not None for row in shown)
     columns = [
@@ -107,8 +109,8 @@ def _fits(shown: Sequence[Row], columns: Sequence[Column]) -> bool:
     return needed <= shutil.get_terminal_size((80, 24)).columns
 
 
-def _varies(rows: Sequence[Row], key: str) -> bool:
-    return any(row[key] != rows[0][key] for row in rows)
+def _varies(rows: Sequence[Comparison], key: str) -> bool:
+    return len({getattr(row, key) for row in rows}) > 1
 
 
 def _for_people(row: Row) -> Row:

@@ -49,16 +49,13 @@ def print_verdicts(
         tables.append((f"{title}, which do not gate:", _dicts(counts)))
         if (details and output_format == "table") or not (verdicts or counts):
             tables.append(("Largest changes:", _largest_parts(others)))
-        is_listed = benchmarks or any(shown for _, shown in tables)
-        cells = {(row.baseline_build, *_cell(row)): row for row in rows} if is_listed else {}
-        whole = _dicts(cells.values())
         blocks = [
-            verdict_table(title, shown, whole, output_format) for title, shown in tables if shown
+            verdict_table(title, shown, rows, output_format) for title, shown in tables if shown
         ]
         if len(verdicts) > 1 or (rows and not blocks) or output_format == "md":
             blocks.append(_tally(others, verdicts + counts))
         if benchmarks:
-            blocks.append(verdict_table(None, _dicts(benchmarks), whole, output_format))
+            blocks.append(verdict_table(None, _dicts(benchmarks), rows, output_format))
         if len(others) < len(rows):
             blocks.append(benchmark_tally(rows, benchmarks))
         detailed = explained(verdicts + counts + benchmarks)
