@@ -71,7 +71,6 @@ class SideMaker:
         self._base = str(campaign.folder)
         self._variables = digest_of(portable_variables(steering_variables(environment), self._base))
         self._executable = cache(executable_of)
-        self._inputs_digest = cache(self._declared_digest)
         self._digest = cache(lambda path: digests.of(path) if os.access(path, os.R_OK) else path)
 
     def side(self, build: str, cell: Cell) -> Side:
@@ -82,6 +81,7 @@ class SideMaker:
         side.prepared = self._setups.prepared(side.setup, self._base)
         # Where it failed, there is no telling what would be found. On a node it may yet work.
         executable = "" if side.prepared.failure else self._checked_executable(build, cell, side)
+        program = self._campaign.programs[cell.program]
         settings: list[object] = [
             symbolic.argv,
             symbolic.env,
@@ -94,20 +94,15 @@ class SideMaker:
             folder = self._padded[build]
             made = side.prepared.digests(folder, os.path.normpath(folder), self._base)
             settings.append(setup := digest_of([symbolic.setup, made]))
-        params = digest_of(cell.params) if side.inputs or side.outputs else ""
+        inputs = [program.inputs, program.outputs, symbolic.stdin, program.observe]
         side.hashes = {
             "code": self._digest(executable),
-            "inputs": self._inputs_digest(cell.program, symbolic.stdin, params),
+            "inputs": digest_of([inputs, cell.params] if side.inputs or side.outputs else inputs),
             "settings": digest_of([settings, self._variables]),
         }
         side.hashes |= {"setup": setup} if side.setup else {}
         side.hashes[f"file {os.path.basename(executable)}"] = side.hashes["code"]
         return side
-
-    def _declared_digest(self, name: str, stdin: str | None, params: str) -> str:
-        program = self._campaign.programs[name]
-        inputs = [program.inputs, program.outputs, stdin, program.observe]
-        return digest_of([inputs, params] if params else inputs)
 
     def _absolute(self, path: str) -> str:
         return path if path.startswith(TMP) else os.path.join(self._base, path)
